@@ -1,0 +1,67 @@
+"""Find, lock and prove the toolchain for building TensorFlow and its ops.
+
+The names in `__all__` are the public API. They load on first use, so that the command starts quickly.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from kitlock.compatibility import compat
+    from kitlock.model.errors import BuildError, ConflictError, InputError, KitlockError, LockError
+    from kitlock.model.install import Install, Inventory
+    from kitlock.model.options import Options
+    from kitlock.model.plan import Conflict, Plan
+    from kitlock.model.work import Environment, Event, Result
+    from kitlock.scanning import scan
+    from kitlock.solver.compat import Compatibility
+    from kitlock.workflow import build, configure, environment
+
+__all__ = [
+    "BuildError",
+    "Compatibility",
+    "Conflict",
+    "ConflictError",
+    "Environment",
+    "Event",
+    "InputError",
+    "Install",
+    "Inventory",
+    "KitlockError",
+    "LockError",
+    "Options",
+    "Plan",
+    "Result",
+    "build",
+    "compat",
+    "configure",
+    "environment",
+    "scan",
+]
+
+_HOMES = {
+    "compatibility": ("compat",),
+    "model.errors": ("BuildError", "ConflictError", "InputError", "KitlockError", "LockError"),
+    "model.install": ("Install", "Inventory"),
+    "model.options": ("Options",),
+    "model.plan": ("Conflict", "Plan"),
+    "model.work": ("Environment", "Event", "Result"),
+    "scanning": ("scan",),
+    "solver.compat": ("Compatibility",),
+    "workflow": ("build", "configure", "environment"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"kitlock.{module}"), name)
+        raise AttributeError(f"module 'kitlock' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from kitlock.cli.main import main
+
+main()

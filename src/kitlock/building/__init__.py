@@ -1,0 +1,1 @@
+"""Running steps and proving their results, for any kind of project."""

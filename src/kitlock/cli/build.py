@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+import click
+
+from kitlock.cli import documents, results
+from kitlock.cli.progress import showing_progress
+from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.model.options import Options
+from kitlock.workflow import build
+
+
+class _WithToolArguments(click.Command):
+    """Keeps what follows `--` apart, so that it is never taken for DIR."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ours, theirs = args[:end], tuple(args[end + 1 :])
+        rest = super().parse_args(ctx, ours)
+        ctx.params["arguments"] = theirs
+        return rest
+
+
+@click.command("build", cls=_WithToolArguments)
+@click.argument("directory", default=".", metavar="[DIR] [-- ARGS]")
+@shared_options(*EVERYTHING)
+def command(directory: str, arguments: tuple[str, ...], options: Options, dry_run: bool, as_json: bool) -> None:
+    """Configure if needed, build, and prove that the result loads.
+
+    ARGS go to the project's build tool.
+
+    \b
+    Examples:
+      kitlock build
+      kitlock build my_ops --python ~/envs/tf/bin/python --gpu-arch 8.6
+      kitlock build --locked -- -j 4
+    """
+    with showing_progress() as listener:
+        result = build(directory, options, arguments=arguments, dry_run=dry_run, listener=listener)
+    if as_json:
+        documents.emit(results.as_document(result, dry_run))
+    else:
+        results.show_build(result, dry_run)

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+import sys
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.shared import PINS, shared_options
+from kitlock.cli.text import columns, say
+from kitlock.compatibility import compat
+from kitlock.model.errors import ConflictError
+from kitlock.model.install import title
+from kitlock.model.options import Options
+from kitlock.model.version import VersionRange
+
+
+@click.command("compat")
+@click.option("--tf", "tensorflow", metavar="VERSION", required=True, help="The TensorFlow release to build.")
+@shared_options(*PINS, "offline")
+def command(tensorflow: str, options: Options, as_json: bool) -> None:
+    """Say whether versions go together, and which would. Looks at no machine.
+
+    \b
+    Examples:
+      kitlock compat --tf 2.15
+      kitlock compat --tf 2.4.1 --cuda 11.1 --gcc 10.2
+    """
+    answer = compat(tensorflow, options, ".")
+    if as_json:
+        documents.emit(
+            {
+                "verdict": answer.verdict,
+                "findings": list(map(documents.of_finding, answer.findings)),
+                "advice": {kind: vars(advice) for kind, advice in answer.advice.items()},
+            }
+        )
+    else:
+        say(answer.verdict)
+        for finding in answer.findings:
+            say(f"  {finding.message}\n    source: {finding.source}")
+        rows = [
+            (title(kind), _in_words(each.works), _in_words(each.tested), _in_words(each.allowed))
+            for kind, each in answer.advice.items()
+        ]
+        if rows:
+            say("\n" + columns([("not pinned", "would work", "tested", "not ruled out"), *rows], ""))
+    if answer.verdict == "incompatible":
+        sys.exit(ConflictError.exit_code)
+
+
+def _in_words(versions: str | None) -> str:
+    return VersionRange.parse(versions).in_words() if versions else "-"

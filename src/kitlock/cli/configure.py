@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+import click
+
+from kitlock.cli import documents, results
+from kitlock.cli.progress import showing_progress
+from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.model.options import Options
+from kitlock.workflow import configure
+
+
+@click.command("configure")
+@click.argument("directory", default=".", metavar="[DIR]")
+@shared_options(*EVERYTHING)
+def command(directory: str, options: Options, dry_run: bool, as_json: bool) -> None:
+    """Choose a toolchain, and write kitlock.lock and the project's configuration.
+
+    \b
+    Examples:
+      kitlock configure
+      kitlock configure my_ops --cuda 12 --gpu-arch 7.5,8.6
+    """
+    with showing_progress() as listener:
+        result = configure(directory, options, dry_run=dry_run, listener=listener)
+    if as_json:
+        documents.emit(results.as_document(result, dry_run))
+    else:
+        results.show_files(result, dry_run)

@@ -1,0 +1,59 @@
+"""The JSON forms. These keys are a contract: add to them, and never rename one."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kitlock.model.install import Host, Install
+
+if TYPE_CHECKING:
+    from kitlock.model.plan import Finding
+
+Document = dict[str, Any]
+
+#: What each kind of install adds to the common keys, where it has them.
+_DETAILS = (
+    "built_for_cuda", "vendor", "cxx", "target", "tensorflow", "include_dir",
+    "cxx11_abi", "is_cuda_build", "cuda_version", "cudnn_version", "gpu_archs",
+)  # fmt: skip
+
+
+def emit(document: Document) -> None:
+    # Versions, paths and architectures are all written as their text.
+    click.echo(json.dumps({"schema": 1, **document}, indent=2, default=str))
+
+
+def of_host(host: Host) -> Document:
+    return {**vars(host), "gpus": [gpu._asdict() for gpu in host.gpus]}
+
+
+def of_install(install: Install) -> Document:
+    document: Document = {
+        "kind": install.kind,
+        "version": install.version,
+        "path": install.path,
+        "found_by": install.found_by,
+        "problems": [problem.message for problem in install.problems],
+        "usable": install.usable,
+    }
+    document |= {name: getattr(install, name) for name in _DETAILS if hasattr(install, name)}
+    if install.kind == "tensorflow":
+        document["library"] = install.main_file and install.main_file.name
+    if install.limits:
+        document["limits"] = [
+            {"subject": limit.subject, "accepts": limit.accepts, "level": limit.level, "source": limit.source}
+            for limit in install.limits
+        ]
+    return document
+
+
+def of_finding(finding: Finding) -> Document:
+    return {
+        "rule": finding.rule,
+        "message": finding.message,
+        "source": finding.source,
+        "level": finding.level,
+    }

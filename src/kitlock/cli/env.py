@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Callable
+
+import click
+
+from kitlock.cli.progress import showing_progress
+from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.model.options import Options
+from kitlock.workflow import environment
+
+
+def _fish(name: str, value: str) -> str:
+    # fish keeps PATH as a list, and splits it at the colons itself.
+    return "set -gx {} '{}';".format(name, re.sub(r"(['\\])", r"\\\1", value))
+
+
+def _powershell(name: str, value: str) -> str:
+    # PowerShell ends a string at a typographic quote too.
+    return "$env:{} = '{}'".format(name, re.sub("(['\u2018-\u201b])", r"\1\1", value))
+
+
+ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
+    "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
+    "fish": _fish,
+    "powershell": _powershell,
+}
+
+
+@click.command("env")
+@click.argument("directory", required=False, metavar="[DIR]")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice([*ASSIGNMENTS, "json", "command"], case_sensitive=False),
+    help="[default: sh]",
+)
+@shared_options(*EVERYTHING)
+def command(directory: str | None, form: str | None, options: Options, dry_run: bool, as_json: bool) -> None:
+    """Print the build's variables, or its whole explicit command. Writes no project file.
+
+    \b
+    Examples:
+      eval "$(kitlock env)"
+      kitlock env my_ops --format command
+    """
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} contradict each other")
+    with showing_progress() as listener:
+        found = environment(directory or ".", options, listener=listener)
+    if as_json or form == "json":
+        click.echo(json.dumps(dict(found.variables), indent=2))
+    elif form == "command":
+        click.echo(found.command)
+    else:
+        click.echo("\n".join(ASSIGNMENTS[form or "sh"](name, value) for name, value in found.variables.items()))

@@ -1,0 +1,116 @@
+"""Showing errors: the cause first, then the evidence, then what to do."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.documents import Document
+from kitlock.cli.text import columns, remark, say
+from kitlock.model.errors import BuildError, ConflictError, KitlockError
+from kitlock.model.options import Options
+from kitlock.model.plan import Conflict, Side
+
+_MOST_SIDES_OF_A_KIND = 12
+
+
+def report(error: KitlockError, options: Options, as_json: bool) -> None:
+    remark("error", str(error))
+    document: Document = {"error": {"message": str(error), "hint": error.hint}}
+    if isinstance(error, ConflictError):
+        document |= _conflict(error.conflict, options)
+    if isinstance(error, BuildError):
+        document["error"] |= {"details": error.details, "log": error.log}
+        if error.details:
+            say(f"\n{textwrap.indent(error.details, '  ')}\n", err=True)
+        if error.log:
+            remark("note", f"the whole log is in {error.log}")
+    if error.hint:
+        remark("hint", error.hint)
+    if as_json:
+        documents.emit(document)
+
+
+def _conflict(conflict: Conflict, options: Options) -> Document:
+    commands = [_command_line(options.with_fix(fix)) for fix in conflict.fixes]
+    if conflict.sides:
+        say(f"\n{_sides(conflict.sides)}", err=True)
+    if conflict.fixes:
+        say(
+            f"\n{('This works', 'Either of these works', 'Any of these works')[min(len(commands), 3) - 1]}:",
+            err=True,
+        )
+        rows = [(shlex.join(command), f"# {fix.why}") for command, fix in zip(commands, conflict.fixes, strict=True)]
+        say(columns(rows), err=True)
+    if conflict.notes:
+        say(err=True)
+    for note in conflict.notes:
+        remark("note", note)
+    sides = [
+        {
+            **documents.of_install(side.install),
+            "why": side.why,
+            "findings": list(map(documents.of_finding, side.findings)),
+        }
+        for side in conflict.sides
+    ]
+    return {
+        "conflict": {
+            "summary": conflict.summary,
+            "demands": conflict.demands,
+            "sides": sides,
+            "notes": conflict.notes,
+        },
+        "fixes": [
+            {"command": shlex.join(command), "arguments": command[1:], "why": fix.why}
+            for command, fix in zip(commands, conflict.fixes, strict=True)
+        ],
+    }
+
+
+def _sides(sides: tuple[Side, ...]) -> str:
+    heads = columns([(side.install.label, str(side.install.path), side.why) for side in sides]).split("\n")
+    lines = []
+    for number, (side, head) in enumerate(zip(sides, heads, strict=False)):
+        earlier = sum(other.install.kind == side.install.kind for other in sides[:number])
+        if earlier == _MOST_SIDES_OF_A_KIND:
+            lines.append("  ... `kitlock scan` lists the rest")
+        if earlier < _MOST_SIDES_OF_A_KIND:
+            reasons_start = len(head) - len(side.why) - 3 if side.why else 0
+            lines.append(head)
+            lines += [f"{f'    {each.message}'.ljust(reasons_start)}   {each.source}" for each in side.findings]
+    return "\n".join(lines)
+
+
+def _command_line(options: Options) -> list[str]:
+    """The command that is running, with other options."""
+    context = click.get_current_context()
+    given = context.params
+
+    def words() -> Iterator[str]:
+        yield from ("kitlock", context.info_name or "")
+        if given.get("directory") not in (None, "."):
+            yield given["directory"]
+        valued = {
+            "tf": given.get("tensorflow"),
+            **options.pins,
+            "gpu-arch": options.gpu_arch,
+            "root": options.root,
+        }
+        pairs = [
+            *valued.items(),
+            *(("search", folder) for folder in options.search),
+            ("format", given.get("form")),
+        ]
+        yield from (word for name, value in pairs if value for word in (f"--{name}", os.fspath(value)))
+        switches = {"cpu": options.cpu, "offline": options.offline, "dry-run": given.get("dry_run")}
+        yield from (f"--{name}" for name, is_on in switches.items() if is_on)
+        if given.get("arguments"):
+            yield from ("--", *given["arguments"])
+
+    return list(words())

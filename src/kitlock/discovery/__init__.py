@@ -1,0 +1,1 @@
+"""Finding installs: list places, probe them, return Installs. Never chooses and never downloads."""

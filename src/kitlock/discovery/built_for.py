@@ -1,0 +1,82 @@
+"""Which CUDA a library was built for. Its headers do not say; its package or its folder's name may."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from kitlock.discovery.machine import Machine
+from kitlock.model.install import Limit
+from kitlock.model.version import Version, VersionRange
+
+#: From this CUDA on, one build serves every minor release of a major.
+_FIRST_MINOR_COMPATIBLE = 11
+_CUDA = r"([89]|1[0-9])(?![0-9])(?:\.([0-9])(?![0-9]))?"
+_TAGGED = re.compile(rf"(?:cuda(?:core|toolkit)?[-_]?|[-_+]cu){_CUDA}", re.IGNORECASE)
+_CONDA_DEPENDENCY = re.compile(rf'"(?:cuda-version|cudatoolkit) (>=)?=*{_CUDA}')
+
+
+def built_for_cuda(machine: Machine, kind: str, root: Path, own: Version | None) -> Version | None:
+    return (
+        _from_conda(machine, kind, root)
+        or _from_wheel(machine, kind, root)
+        or _from_dpkg(machine, kind, root)
+        or _from_name(machine, kind, root, own)
+    )
+
+
+def cuda_limits(built_for: Version) -> tuple[Limit, ...]:
+    source = f"its name or package says that it was built for CUDA {built_for}"
+    limits = [Limit("cuda", VersionRange.parse(str(built_for.major)), source)]
+    if built_for.major < _FIRST_MINOR_COMPATIBLE and built_for.parts[1:]:
+        limits.append(Limit("cuda", VersionRange.parse(str(built_for)), source, "risk"))
+    return tuple(limits)
+
+
+def _version(major: str, minor: str | None) -> Version:
+    return Version.parse(f"{major}.{minor}" if minor else major)
+
+
+def _tagged(text: str) -> Version | None:
+    match = _TAGGED.search(text)
+    return _version(match[1], match[2]) if match else None
+
+
+def _from_conda(machine: Machine, kind: str, root: Path) -> Version | None:
+    for record in machine.globs(root, (f"conda-meta/lib{kind}-*.json", f"conda-meta/{kind}-*.json")):
+        if match := _CONDA_DEPENDENCY.search(machine.read(record)):
+            any_minor = match[1] and int(match[2]) >= _FIRST_MINOR_COMPATIBLE
+            return _version(match[2], None if any_minor else match[3])
+    return None
+
+
+def _from_wheel(machine: Machine, kind: str, root: Path) -> Version | None:
+    records = machine.glob(root.parent.parent, f"nvidia_{kind}_cu*-info") if root.parent.name == "nvidia" else ()
+    return next((_tagged(record.name) for record in records), None)
+
+
+def _from_dpkg(machine: Machine, kind: str, root: Path) -> Version | None:
+    if root != machine.at("usr"):
+        return None
+    stem = "nvinfer" if kind == "tensorrt" else kind
+    status = machine.read(machine.at("var/lib/dpkg/status"))
+    packages = re.findall(rf"^Package: (lib{stem}.*)\nStatus: .* installed\n(?:.+\n)*?Version: (.+)", status, re.M)
+    return next(filter(None, (_tagged(f"{version} {name}") for name, version in packages)), None)
+
+
+def _from_name(machine: Machine, kind: str, root: Path, own: Version | None) -> Version | None:
+    names = Path(machine.own_name(root)).parts[-3:]
+    # Folders above the library's own, such as Spack's `gcc-9.4.0`, hold other programs' versions.
+    start = max((index for index, name in enumerate(names) if kind in name.lower()), default=None)
+    if start is None:
+        return _tagged(root.name)
+    own_names = "/".join(names[start:])
+    if tagged := _tagged(own_names):
+        return tagged
+    for number in re.findall(r"(?<![a-z0-9.])v?([0-9][0-9.]*)", re.sub(r"(?i)gcc\w*-[0-9.]+", "", own_names)):
+        match = re.fullmatch(rf"{_CUDA}(\.[0-9]+)?", number)
+        if match and not (own and own.agrees_with(Version.parse(number))):
+            return _version(match[1], match[2])
+    # The HPC SDK: comm_libs/12.2/nccl.
+    match = re.fullmatch(_CUDA, root.parent.name) if names[0] == "comm_libs" else None
+    return _version(match[1], match[2]) if match else None

@@ -1,0 +1,165 @@
+"""A machine's files and programs: this machine's, or those of one unpacked under a root.
+
+No method raises for a file that is missing, unreadable or a loop of links: it just finds nothing.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+import mmap
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from kitlock.discovery import probes
+from kitlock.discovery.probes import Answer, ProbeCache
+from kitlock.model.version import Version
+
+_MAX_LINKS = 40
+_MAX_READ = 16 << 20
+
+
+class Machine:
+    def __init__(self, root: Path | None, environ: Mapping[str, str], cache: ProbeCache) -> None:
+        self.root = root
+        self.environ = environ
+        self.cache = cache
+        self._top = Path(os.path.realpath(root or "/"))
+        self._inside = os.path.join(self._top, "")
+        self._listings: dict[str, frozenset[str]] = {}
+        self._real: dict[str, str] = {str(self._top): str(self._top), "/": "/"}
+
+    def at(self, path: str) -> Path:
+        """Where one of the machine's own absolute paths is."""
+        return self._top / path.lstrip("/")
+
+    def own_name(self, path: Path) -> str:
+        """A path as the machine itself would spell it."""
+        text = str(path)
+        return text[len(self._inside) - 1 :] if text.startswith(self._inside) else text
+
+    def homes(self) -> list[Path]:
+        if self.root:
+            return [*self.glob(self._top, "home/*"), *self.glob(self._top, "Users/*"), self.at("root")]
+        return [Path(self.environ["HOME"])] if self.environ.get("HOME") else []
+
+    def real(self, path: Path) -> Path:
+        """The path without links. An absolute link under a root stays under that root."""
+        return Path(self._resolve(str(path)))
+
+    def _resolve(self, path: str, links: int = 0) -> str:
+        if path not in self._real:
+            folder, _, name = path.rpartition("/")
+            folder = self._resolve(folder or "/", links)
+            if name == "..":
+                resolved = folder if folder == str(self._top) else os.path.dirname(folder)
+            elif name in ("", "."):
+                resolved = folder
+            else:
+                resolved = self._follow(os.path.join(folder, name), links)
+            self._real[path] = resolved
+        return self._real[path]
+
+    def _follow(self, path: str, links: int) -> str:
+        try:
+            target = os.readlink(path)
+        except (OSError, ValueError):
+            return path
+        if links >= _MAX_LINKS:
+            return path
+        if target.startswith("/") and path.startswith(self._inside):
+            beyond_root = not self._resolve(target, links + 1).startswith(self._inside)
+            target = self._inside + target.lstrip("/") if beyond_root else target
+        return self._resolve(os.path.join(os.path.dirname(path), target), links + 1)
+
+    def _openable(self, path: Path | str) -> str:
+        return self._resolve(str(path)) if self.root else str(path)
+
+    def names(self, folder: Path | str) -> frozenset[str]:
+        key = str(folder)
+        if key not in self._listings:
+            try:
+                self._listings[key] = frozenset(os.listdir(self._openable(key)))
+            except (OSError, ValueError):
+                self._listings[key] = frozenset()
+        return self._listings[key]
+
+    def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
+        first, _, rest = pattern.partition("/")
+        names = self.names(folder)
+        for name in sorted(fnmatch.filter(names, first) if "*" in first else names & {first}):
+            if rest:
+                yield from self.glob(folder / name, rest)
+            else:
+                yield folder / name
+
+    def globs(self, folder: Path, patterns: Iterable[str]) -> list[Path]:
+        return [path for pattern in patterns for path in self.glob(folder, pattern)]
+
+    def find_file(self, folders: Iterable[Path], pattern: str) -> Path | None:
+        return next((path for folder in folders for path in self.glob(folder, pattern) if self.is_file(path)), None)
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.isfile(self._openable(path))
+
+    def is_dir(self, path: Path) -> bool:
+        return os.path.isdir(self._openable(path))
+
+    def is_program(self, path: Path) -> bool:
+        return self.is_file(path) and os.access(self._openable(path), os.X_OK)
+
+    def read(self, path: Path | None, limit: int = _MAX_READ) -> str:
+        if path is None or not self.is_file(path):
+            return ""
+        try:
+            with open(self._openable(path), encoding="utf-8-sig", errors="replace") as file:
+                return file.read(limit)
+        except OSError:
+            return ""
+
+    def text_after(self, path: Path, marker: bytes, length: int) -> str | None:
+        """What follows the first `marker` in a binary file of any size."""
+
+        def search() -> Answer:
+            try:
+                with open(real, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                    start = data.find(marker)
+                    return Answer(data[start : start + len(marker) + length].decode("latin-1") if start >= 0 else "")
+            except (OSError, ValueError):
+                return Answer("", "cannot be read")
+
+        real = self.real(path)
+        found = self.cache.recall(real, marker.decode(), search).text if self.is_file(real) else ""
+        return found[len(marker) :] if found else None
+
+    def run(self, program: Path, *arguments: str, timeout: float | None = None) -> Answer:
+        environ = {"PATH": os.defpath, **self.environ}
+        return probes.run([self._openable(program), *arguments], environ, timeout)
+
+    def ask(self, program: Path, *arguments: str) -> Answer:
+        """`run`, for an answer that lasts as long as the program's file does."""
+        return self.cache.recall(self.real(program), " ".join(arguments), lambda: self.run(program, *arguments))
+
+
+def macro(header: str, name: str) -> str | None:
+    """The value of a `#define`, without quotes. One that names another macro is followed."""
+    value = None
+    for _ in range(3):
+        match = re.search(rf"#[ \t]*define[ \t]+{name}[ \t]+(\S[^\n/]*)", header)
+        if not match:
+            break
+        value = name = match[1].strip().strip('"')
+        if not name.isidentifier():
+            break
+    return value
+
+
+def macro_version(header: str, *names: str) -> Version | None:
+    """A version whose parts are the values of these macros."""
+    parts = []
+    for name in names:
+        if not (part := Version.find(macro(header, name) or "")):
+            break
+        parts.append(part.major)
+    return Version.of(*parts) if parts else None

@@ -1,0 +1,201 @@
+"""Where to look: prefixes that may hold installs, and how each came to be known."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from kitlock.discovery.machine import Machine
+from kitlock.model.install import GPU_KINDS, KINDS, Favour, Kind
+
+BY_VARIABLE, BY_MODULE, BY_ENVIRONMENT = range(3)
+
+
+class Place(NamedTuple):
+    """A prefix, or a program. `named` is the path as a pin or the lock gave it."""
+
+    path: Path
+    how: str
+    kinds: tuple[Kind, ...] = KINDS
+    favour: Favour | None = None
+    named: Path | None = None
+
+
+_PRODUCTS = (
+    r"cuda|(lib)?cudnn|(lib)?nccl|tensorrt|gcc|gnu|llvm|clang|bazel|python|java|(open)?jdk|(apache-)?maven"
+    r"|(open-?|i|intel-(oneapi-)?)?mpi|mvapich|hpcx|ompi|(dev|gcc-)toolset|xcode"
+)
+_SHELVES = (
+    r"(ana|mini|bio)?conda|(mini|mamba)forge|(micro)?mamba|\.conda$|\.?v?envs?$|\.virtualenvs$"
+    r"|soft|apps?$|applications$|sw$|opt$|tools$|packages$|spack|easybuild|eb$|core$|compilers?$|libs$"
+    r"|linux[-_]|darwin-|nvidia|hpc|comm_libs$|intel|oneapi$|ohpc$|pub$|rh$|v?[0-9]"
+)
+#: Only folders with such names are entered, which is what keeps a scan from being a walk.
+_WORTH_ENTERING = re.compile(f"{_PRODUCTS}|{_SHELVES}", re.IGNORECASE)
+#: Parts of an install, and caches whose unpacked packages would pass for installs.
+_NEVER_ENTERED = frozenset(
+    ["bin", "sbin", "include", "lib", "lib64", "libexec", "share", "man", "etc", "src", "doc", "targets",
+     "pkgs", "conda-meta", "sources", "build", "modulefiles", "ebfiles_repo", "node_modules"]
+)  # fmt: skip
+_MAX_DEPTH = 8
+_MAX_UNKNOWN_CHILDREN = 64
+
+#: Folders under which a site chooses the names, so two levels of any name are entered.
+_SITE_FOLDERS = (
+    "opt", "usr/local", "apps", "sw", "software", "easybuild", "spack", "share/apps", "shared/apps",
+    "cluster/apps", "cluster/software", "cm/shared/apps", "appl", "Developer/NVIDIA",
+)  # fmt: skip
+_SYSTEM_PREFIXES = (
+    "usr", "usr/lib/llvm-*", "usr/lib/jvm/*", "usr/java/*", "usr/share/maven", "usr/mpi/*/*",
+    "usr/lib/*-linux-gnu/openmpi", "usr/lib/*-linux-gnu/mpich", "usr/lib64/openmpi*", "usr/lib64/mpich*",
+    "usr/lib64/mvapich*", "usr/lib/openmpi", "opt/rh/*/root/usr", "Applications/Xcode*.app",
+    "Library/Developer/CommandLineTools", "Library/Java/JavaVirtualMachines/*/Contents/Home",
+    "Library/Frameworks/Python.framework/Versions/*",
+)  # fmt: skip
+_HOMEBREW_CELLARS = ("usr/local/Cellar", "opt/homebrew/Cellar", "home/linuxbrew/.linuxbrew/Cellar")
+_HOME_PREFIXES = (
+    (".local", "home folder"),
+    (".bazel", "home folder"),
+    ("Applications/Xcode*.app", "home folder"),
+    (".pyenv/versions/*", "pyenv"),
+    (".pyenv/versions/*/envs/*", "pyenv"),
+    (".local/share/uv/python/*", "uv"),
+    (".local/share/mamba/envs/*", "conda environment"),
+    (".sdkman/candidates/*/*", "SDKMAN"),
+)
+_BAZELISK_DOWNLOADS = ("downloads/*/*", "bin/*")
+
+_VARIABLES: dict[str, tuple[Kind, ...]] = {
+    **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDACXX"), GPU_KINDS),
+    **dict.fromkeys(("CUDNN_HOME", "CUDNN_ROOT", "CUDNN_PATH"), ("cudnn",)),
+    **dict.fromkeys(("NCCL_HOME", "NCCL_ROOT"), ("nccl",)),
+    **dict.fromkeys(("TENSORRT_HOME", "TENSORRT_ROOT"), ("tensorrt",)),
+    **dict.fromkeys(("MPI_HOME", "MPI_ROOT", "I_MPI_ROOT"), ("mpi",)),
+    **dict.fromkeys(("CC", "CXX", "CUDAHOSTCXX"), ("gcc", "clang")),
+    **dict.fromkeys(("MAVEN_HOME", "M2_HOME"), ("maven",)),
+    "JAVA_HOME": ("jdk",),
+    "DEVELOPER_DIR": ("xcode",),
+}
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CMAKE_PREFIX_PATH")
+_INSIDE_A_PREFIX = re.compile(r"(/targets/[^/]+)?/(bin|include|lib|lib64)(/stubs|/\w+-linux-gnu)?$")
+
+
+def prefix_of(folder: Path) -> Path:
+    """The prefix that a `bin`, `include` or `lib` folder belongs to."""
+    return Path(_INSIDE_A_PREFIX.sub("", str(folder)) or "/")
+
+
+def on_path(name: str, environ: Mapping[str, str]) -> Iterator[Path]:
+    """Every program of this name on PATH, in order."""
+    for folder in filter(None, environ.get("PATH", "").split(os.pathsep)):
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            yield Path(path).absolute()
+
+
+def all_places(machine: Machine, search: Iterable[Path]) -> list[Place]:
+    places = [*_from_variables(machine), *_from_loader(machine)]
+    for folder in search:
+        places += _descend(machine, folder, "--search", unknown_levels=1, crowd=None)
+    top = machine.at("/")
+    places += [Place(path, "standard location") for path in machine.globs(top, _SYSTEM_PREFIXES)]
+    for cellar in machine.globs(top, _HOMEBREW_CELLARS):
+        formulae = (path for path in machine.glob(cellar, "*") if _WORTH_ENTERING.match(path.name))
+        places += [Place(keg, "Homebrew") for formula in formulae for keg in machine.glob(formula, "*")]
+    for folder in machine.globs(top, _SITE_FOLDERS):
+        places += _descend(machine, folder, f"under {machine.own_name(folder)}", unknown_levels=2, crowd=None)
+    for home in machine.homes():
+        places += _in_home(machine, home)
+    return places
+
+
+def _descend(
+    machine: Machine,
+    folder: Path,
+    how: str,
+    unknown_levels: int = 0,
+    crowd: int | None = _MAX_UNKNOWN_CHILDREN,
+    above: tuple[Path, ...] = (),
+) -> Iterator[Place]:
+    """`folder`, and what lies below it along names that installs and their shelves have."""
+    names = machine.names(folder)
+    if not names or (real := machine.real(folder)) in above:
+        return
+    yield Place(folder, how)
+    if len(above) >= _MAX_DEPTH:
+        return
+    is_prefix = bool(above) and not names.isdisjoint(("bin", "include", "lib"))
+    try_unknown = unknown_levels > 0 and not is_prefix and (crowd is None or len(names) <= crowd)
+    for name in sorted(names - _NEVER_ENTERED):
+        if folder.name.endswith(("envs", ".virtualenvs")) or _WORTH_ENTERING.match(name):
+            yield from _descend(machine, folder / name, how, unknown_levels, above=(*above, real))
+        elif try_unknown and not name.startswith("."):
+            yield from _descend(machine, folder / name, how, unknown_levels - 1, above=(*above, real))
+
+
+def _in_home(machine: Machine, home: Path) -> Iterator[Place]:
+    yield Place(home, "home folder")
+    for folder in (home, home / ".local"):
+        for name in sorted(filter(_WORTH_ENTERING.match, machine.names(folder))):
+            yield from _descend(machine, folder / name, "home folder")
+    for pattern, how in _HOME_PREFIXES:
+        yield from (Place(path, how) for path in machine.glob(home, pattern))
+    for line in machine.read(home / ".conda/environments.txt").splitlines():
+        if line.startswith("/"):
+            yield Place(machine.at(line.strip()), "conda environment")
+    for cache in (".cache/bazelisk", "Library/Caches/bazelisk"):
+        yield from _bazelisk_cache(machine, home / cache)
+
+
+def _bazelisk_cache(machine: Machine, cache: Path) -> Iterator[Place]:
+    return (Place(path, "Bazelisk's cache", ("bazel",)) for path in machine.globs(cache, _BAZELISK_DOWNLOADS))
+
+
+def _from_variables(machine: Machine) -> Iterator[Place]:
+    environ = machine.environ
+
+    def folders(variable: str) -> list[Path]:
+        return [Path(entry) for entry in environ.get(variable, "").split(os.pathsep) if entry.startswith("/")]
+
+    for variable, kinds in _VARIABLES.items():
+        # CC may be a command, such as `ccache gcc-12 -m64`.
+        commands = (path for word in environ.get(variable, "").split() for path in on_path(word, environ))
+        for path in [*filter(os.path.exists, folders(variable))] or commands:
+            yield Place(path, variable, kinds, Favour(BY_VARIABLE, f"{variable} names it"))
+    for variable in sorted(name for name in environ if name.startswith("EBROOT")):
+        for path in folders(variable):
+            yield Place(path, variable, favour=Favour(BY_MODULE, f"its module is loaded ({variable})"))
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        for path in folders(variable):
+            yield Place(path, variable, favour=Favour(BY_ENVIRONMENT, "it is in the active environment"))
+    modules = [module for module in environ.get("LOADEDMODULES", "").split(":") if "/" in module]
+    for variable in _SEARCH_PATHS:
+        for path in folders(variable):
+            module = next((module for module in modules if _belongs_to(module, path)), None)
+            favour = Favour(BY_MODULE, f"its module is loaded ({module})") if module else None
+            yield Place(prefix_of(path), variable, favour=favour)
+    for variable, below in (
+        ("EASYBUILD_PREFIX", "software"), ("EASYBUILD_INSTALLPATH", "software"), ("SPACK_ROOT", "opt"),
+        ("MAMBA_ROOT_PREFIX", ""), ("CONDA_ENVS_PATH", ""), ("NVHPC_ROOT", ""), ("PYENV_ROOT", "versions"),
+    ):  # fmt: skip
+        for path in folders(variable):
+            yield from _descend(machine, path / below, variable, unknown_levels=1, crowd=None)
+    for conda in folders("CONDA_EXE"):
+        yield from _descend(machine, prefix_of(conda.parent), "CONDA_EXE")
+    for cache in folders("BAZELISK_HOME") + [path / "bazelisk" for path in folders("XDG_CACHE_HOME")]:
+        yield from _bazelisk_cache(machine, cache)
+
+
+def _belongs_to(module: str, folder: Path) -> bool:
+    name, version = module.lower().split("/")[-2:]
+    return name in str(folder).lower() and version in str(folder).lower()
+
+
+def _from_loader(machine: Machine) -> Iterator[Place]:
+    for file in machine.globs(machine.at("etc"), ("ld.so.conf", "ld.so.conf.d/*.conf")):
+        for line in machine.read(file).splitlines():
+            if line.startswith("/"):
+                yield Place(prefix_of(machine.at(line.partition("#")[0].strip())), "the loader's path")

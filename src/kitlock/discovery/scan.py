@@ -1,0 +1,173 @@
+"""From places to an Inventory: each install once, with every way in which it was found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from kitlock.discovery import bazel, compilers, cuda, host, java, libraries, mpi, python, tensorflow, xcode
+from kitlock.discovery.machine import Machine
+from kitlock.discovery.places import Place, all_places
+from kitlock.discovery.probes import ProbeCache, in_parallel
+from kitlock.files import cache_dir
+from kitlock.model.install import GPU_KINDS, KINDS, Compiler, Host, Install, Inventory, Kind, Problem, Python
+
+AnInstall = TypeVar("AnInstall", bound=Install)
+Sightings = dict[tuple[Kind, Path], list[Place]]
+
+#: Starts the `found_by` of an install that only another kind's pin led to.
+BESIDE = "beside "
+
+
+class Finder(NamedTuple):
+    """`find` is cheap and gives one path for all the links to an install. `probe` may start programs."""
+
+    find: Callable[[Machine, Place], Iterable[Path]]
+    probe: Callable[[Machine, Path], Install | None]
+
+
+FINDERS: dict[Kind, Finder] = {
+    "cuda": Finder(cuda.find, cuda.probe),
+    "cudnn": Finder(libraries.CUDNN.find, libraries.CUDNN.probe),
+    "nccl": Finder(libraries.NCCL.find, libraries.NCCL.probe),
+    "tensorrt": Finder(libraries.TENSORRT.find, libraries.TENSORRT.probe),
+    "mpi": Finder(mpi.find, mpi.probe),
+    "gcc": Finder(compilers.GCC.find, compilers.GCC.probe),
+    "clang": Finder(compilers.CLANG.find, compilers.CLANG.probe),
+    "xcode": Finder(xcode.find, xcode.probe),
+    "bazel": Finder(bazel.find, bazel.probe),
+    "jdk": Finder(java.find_jdk, java.probe_jdk),
+    "maven": Finder(java.find_maven, java.probe_maven),
+}
+
+
+class Named(NamedTuple):
+    """A path that a pin or the lock names."""
+
+    kind: Kind
+    path: Path
+    how: str
+
+
+def discover(
+    *,
+    root: Path | None,
+    environ: Mapping[str, str],
+    search: Sequence[Path] = (),
+    named: Sequence[Named] = (),
+    kinds: Sequence[Kind] = KINDS,
+) -> Inventory:
+    machine = Machine(root, environ, ProbeCache(cache_dir() / "probes-1.json"))
+    places = [Place(path, how, (kind,), named=path) for kind, path, how in named]
+    places += all_places(machine, search)
+    pythons = _pythons(machine, places)
+    places += _beside(machine, places, pythons)
+
+    sightings = _sight(machine, places, {kind: FINDERS[kind].find for kind in kinds if kind in FINDERS})
+    for interpreter in pythons:
+        if interpreter.tensorflow:
+            place = Place(interpreter.tensorflow, f"packages of {interpreter.path}", favour=interpreter.favour)
+            sightings.setdefault(("tensorflow", interpreter.tensorflow), []).append(place)
+
+    def probe(job: tuple[Kind, Path] | None) -> Install | Host | None:
+        if job is None:
+            return host.probe(machine)
+        kind, path = job
+        install = (tensorflow.probe if kind == "tensorflow" else FINDERS[kind].probe)(machine, path)
+        return install and _credit(install, sightings[job])
+
+    this_host, *found = in_parallel(probe, [None, *sightings])
+    assert isinstance(this_host, Host)
+    machine.cache.save()
+    installs = [_for_host(install, this_host) for install in [*pythons, *found] if isinstance(install, Install)]
+    installs.sort(key=lambda install: str(install.path))
+    installs.sort(key=lambda install: install.version.parts if install.version else (), reverse=True)
+    installs.sort(key=lambda install: KINDS.index(install.kind))
+    return Inventory(this_host, tuple(installs))
+
+
+def _sight(
+    machine: Machine,
+    places: Iterable[Place],
+    finders: Mapping[Kind, Callable[[Machine, Place], Iterable[Path]]],
+) -> Sightings:
+    sightings: Sightings = {}
+    seen: dict[tuple[Kind, Path, bool], list[Path]] = {}
+    for place in places:
+        is_given = bool(place.named or place.favour)
+        if not is_given and not _could_hold_installs(machine, place.path):
+            continue
+        for kind in place.kinds:
+            if kind in finders:
+                if (key := (kind, place.path, is_given)) not in seen:
+                    seen[key] = list(finders[kind](machine, place))
+                for path in seen[key]:
+                    sightings.setdefault((kind, path), []).append(place)
+    return sightings
+
+
+def _could_hold_installs(machine: Machine, folder: Path) -> bool:
+    """Most places are only shelves, and one look spares them every finder's."""
+    signs = (
+        "bin",
+        "include",
+        "lib",
+        "targets",
+        "Contents",
+        "usr",
+        "intel64",
+        "bazel",
+        "gcc",
+        "clang",
+        "python",
+    )
+    return any(name.startswith(signs) for name in machine.names(folder))
+
+
+def _pythons(machine: Machine, places: list[Place]) -> list[Python]:
+    sightings = _sight(machine, places, {"python": python.find})
+
+    def probe(job: tuple[Kind, Path]) -> Python:
+        is_named = any(place.named for place in sightings[job])
+        return (python.interview if is_named and not machine.root else python.probe)(machine, job[1])
+
+    # A shim turns out to be an interpreter that is already known; what the interpreter said comes first.
+    jobs = sorted(sightings, key=lambda job: not any(place.named for place in sightings[job]))
+    merged: dict[Path, tuple[Python, list[Place]]] = {}
+    for job, interpreter in zip(jobs, in_parallel(probe, jobs), strict=True):
+        merged.setdefault(interpreter.path, (interpreter, []))[1].extend(sightings[job])
+    return [_credit(interpreter, seen_at) for interpreter, seen_at in merged.values()]
+
+
+def _beside(machine: Machine, places: list[Place], pythons: list[Python]) -> list[Place]:
+    """What comes with an install: NVIDIA's wheels in a Python, and the rest of a named prefix."""
+    found = [
+        Place(folder, f"{BESIDE}{interpreter.path} (pip)", GPU_KINDS, interpreter.favour)
+        for interpreter in pythons
+        for site in interpreter.site_dirs
+        for folder in machine.glob(site, "nvidia/*")
+    ]
+    prefixes = [interpreter.prefix for interpreter in pythons if interpreter.aliases]
+    prefixes += [place.path for place in places if place.named and place.kinds == ("cuda",)]
+    return found + [Place(folder, f"{BESIDE}{folder}") for folder in prefixes]
+
+
+def _credit(install: AnInstall, places: list[Place]) -> AnInstall:
+    ways = list(dict.fromkeys(place.how for place in places))
+    return replace(
+        install,
+        found_by=tuple([how for how in ways if not how.startswith(BESIDE)] or ways),
+        aliases=tuple(dict.fromkeys(place.named for place in places if place.named)),
+        favour=min((place.favour for place in places if place.favour), default=None),
+    )
+
+
+def _for_host(install: Install, machine: Host) -> Install:
+    """Mark a cross-compiler, which is real but builds nothing that runs here."""
+    if not isinstance(install, Compiler) or not install.target:
+        return install
+    if compilers.processor(install.target) == machine.machine and ("linux" in install.target or machine.os != "linux"):
+        return install
+    return replace(install, problems=(*install.problems, Problem(f"it cross-compiles for {install.target}")))

@@ -1,0 +1,48 @@
+"""Writing files so that an interruption loses nothing, and where the cache is."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("KITLOCK_CACHE_DIR"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("kitlock")
+
+
+def _scratch_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace the file in one step. An unchanged one keeps its time, so that nothing rebuilds."""
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return
+    scratch = _scratch_beside(path)
+    try:
+        with scratch.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if data.startswith(b"#!"):
+            scratch.chmod(0o755)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def link_atomically(path: Path, target: Path) -> None:
+    if path.is_symlink() and path.readlink() == target:
+        return
+    scratch = _scratch_beside(path)
+    try:
+        scratch.symlink_to(target)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

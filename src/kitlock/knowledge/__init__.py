@@ -1,0 +1,1 @@
+"""Version knowledge: TOML rows under `data/`, each with its source, and their loaders."""

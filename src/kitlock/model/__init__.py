@@ -1,0 +1,1 @@
+"""Frozen values and the errors. Imports nothing else from kitlock."""

@@ -1,0 +1,167 @@
+"""What discovery finds: the host and its installs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.version import Version, VersionRange
+
+Kind = Literal[
+    "tensorflow", "python", "cuda", "cudnn", "nccl", "tensorrt", "mpi",
+    "gcc", "clang", "xcode", "bazel", "jdk", "maven",
+]  # fmt: skip
+KINDS: tuple[Kind, ...] = get_args(Kind)
+PINNABLE: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in ("tensorflow", "jdk", "maven"))
+GPU_KINDS: tuple[Kind, ...] = ("cuda", "cudnn", "nccl", "tensorrt")
+COMPILERS: tuple[Kind, ...] = ("gcc", "clang", "xcode")
+
+Level = Literal["hard", "risk", "tested"]
+Activity = Literal["tensorflow", "ops"]
+
+_TITLES = {
+    "tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "nccl": "NCCL",
+    "tensorrt": "TensorRT", "mpi": "MPI", "xcode": "Xcode", "bazel": "Bazel", "jdk": "JDK", "maven": "Maven",
+    "gpu_arch": "GPU architecture", "macos": "macOS",
+}  # fmt: skip
+
+
+def title(subject: str) -> str:
+    """A kind, or a fact about the host, as its maker spells it."""
+    return _TITLES.get(subject, subject)
+
+
+class Problem(NamedTuple):
+    """What is wrong with an install. One that is not fatal matters only to some projects."""
+
+    message: str
+    fatal: bool = True
+
+
+class Limit(NamedTuple):
+    """A limit that an install's own files put on a kind or on `gpu_arch`. It outranks the tables."""
+
+    subject: str
+    accepts: VersionRange
+    source: str
+    level: Level = "hard"
+    builds: Activity | None = None
+
+
+class Favour(NamedTuple):
+    """Why the user's environment points at an install. The lowest rank is the strongest."""
+
+    rank: int
+    why: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Install:
+    """One install of one kind. Subclasses add what is particular to the kind."""
+
+    kind: Kind
+    version: Version | None
+    path: Path
+    found_by: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    #: Other numbers for the same install: CUDA 12.2.2 is nvcc 12.2.140.
+    other_versions: tuple[Version, ...] = ()
+    #: Facts that waive a rule, such as a header that has been patched.
+    traits: frozenset[str] = frozenset()
+    #: The pinned or locked paths that led here.
+    aliases: tuple[Path, ...] = ()
+    favour: Favour | None = None
+    #: The program or library whose replacement makes this another install.
+    main_file: Path | None = None
+
+    @property
+    def usable(self) -> bool:
+        return not any(problem.fatal for problem in self.problems)
+
+    @property
+    def label(self) -> str:
+        return f"{title(self.kind)} {self.version or '(unknown version)'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cuda(Install):
+    """A toolkit. Its `main_file` is nvcc, and its first include folder holds `cuda.h`."""
+
+    include_dirs: tuple[Path, ...] = ()
+    library_dirs: tuple[Path, ...] = ()
+    libdevice: Path | None = None
+    components: frozenset[str] = frozenset()
+    cublas_version: Version | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library(Install):
+    """cuDNN, NCCL, TensorRT or MPI."""
+
+    include_dir: Path | None = None
+    built_for_cuda: Version | None = None
+    vendor: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compiler(Install):
+    """gcc, clang or an Xcode."""
+
+    cc: Path
+    cxx: Path | None = None
+    target: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Python(Install):
+    prefix: Path
+    include_dir: Path | None = None
+    site_dirs: tuple[Path, ...] = ()
+    tensorflow: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorFlow(Install):
+    """An installed package. Its `main_file` is the framework library that ops link to."""
+
+    include_dir: Path | None = None
+    cxx11_abi: int | None = None
+    is_cuda_build: bool | None = None
+    cuda_version: Version | None = None
+    cudnn_version: Version | None = None
+    gpu_archs: tuple[GpuArch, ...] = ()
+
+
+class Gpu(NamedTuple):
+    name: str
+    arch: GpuArch | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """The machine itself. What could not be learnt is None."""
+
+    os: str
+    machine: str
+    distribution: str = ""
+    os_version: Version | None = None
+    glibc: Version | None = None
+    libstdcxx: Version | None = None
+    cores: int | None = None
+    memory_bytes: int | None = None
+    driver: Version | None = None
+    gpus: tuple[Gpu, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Every install found, usable or not."""
+
+    host: Host
+    installs: tuple[Install, ...]
+
+    def of(self, kind: Kind) -> tuple[Install, ...]:
+        return tuple(install for install in self.installs if install.kind == kind)

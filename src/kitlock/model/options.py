@@ -1,0 +1,44 @@
+"""The shared command-line options, as a value."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from kitlock.model.install import GPU_KINDS
+
+if TYPE_CHECKING:
+    from kitlock.model.plan import Fix
+
+PathArgument = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field takes what the flag of its name takes: `Options(pins={"cuda": "12"}, gpu_arch="8.6")`."""
+
+    pins: Mapping[str, PathArgument] = field(default_factory=dict)
+    gpu_arch: str | None = None
+    cpu: bool = False
+    search: Sequence[PathArgument] = ()
+    root: PathArgument | None = None
+    locked: bool = False
+    offline: bool = False
+    #: The variables to read. None means this process's.
+    environ: Mapping[str, str] | None = None
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The variables that describe the machine looked at: none for another machine's root."""
+        if self.root is not None:
+            return {}
+        return os.environ if self.environ is None else self.environ
+
+    def with_fix(self, fix: Fix) -> Options:
+        """These options after one of a conflict's fixes."""
+        pins = {kind: pin for kind, pin in self.pins.items() if not (fix.cpu and kind in GPU_KINDS)}
+        pins.update(fix.pins.items())
+        gpu_arch = None if fix.cpu else fix.gpu_arch or self.gpu_arch
+        return replace(self, pins=pins, gpu_arch=gpu_arch, cpu=self.cpu or fix.cpu, locked=False)

@@ -1,0 +1,79 @@
+"""What the solver answers: a Plan or a Conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import COMPILERS, Compiler, Host, Install, Kind, Level
+
+AnInstall = TypeVar("AnInstall", bound=Install)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one rule says, and who says so."""
+
+    rule: str
+    message: str
+    source: str
+    level: Level = "hard"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A set of installs that fit together, and why each was chosen."""
+
+    host: Host
+    selected: Mapping[Kind, Install]
+    #: Keyed by kind, and by `device` and `gpu_arch`.
+    reasons: Mapping[str, str]
+    gpu_archs: tuple[GpuArch, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def uses_gpu(self) -> bool:
+        return "cuda" in self.selected
+
+    @property
+    def compiler(self) -> Compiler:
+        return self.the(next(kind for kind in COMPILERS if kind in self.selected), Compiler)
+
+    def the(self, kind: Kind, shape: type[AnInstall]) -> AnInstall:
+        """The selected install of a kind, as the subclass that holds its details."""
+        install = self.selected[kind]
+        assert isinstance(install, shape)
+        return install
+
+
+@dataclass(frozen=True)
+class Side:
+    """One install's part in a conflict: why it is involved, and what it demands or lacks."""
+
+    install: Install
+    why: str
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    """A change of options with which the solver has succeeded."""
+
+    why: str
+    pins: Mapping[Kind, str] = field(default_factory=dict)
+    gpu_arch: str | None = None
+    cpu: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conflict:
+    """Demands that cannot all be met. Without any one of `demands`, the rest could be."""
+
+    summary: str
+    demands: tuple[str, ...]
+    sides: tuple[Side, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    notes: tuple[str, ...] = ()

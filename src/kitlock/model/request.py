@@ -1,0 +1,74 @@
+"""What the user and the project ask of the solver."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import Activity, Install, Kind
+from kitlock.model.rule import Rule
+from kitlock.model.version import VersionRange
+
+Device = Literal["cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A demand on one kind: a range of versions, or one of some paths. `origin` is how it was said."""
+
+    kind: Kind
+    origin: str
+    versions: VersionRange | None = None
+    paths: tuple[Path, ...] = ()
+
+    def admits(self, install: Install) -> bool:
+        if self.versions is not None:
+            if self.versions.single and any(version in self.versions for version in install.other_versions):
+                return True
+            return install.version in self.versions
+        return any(path == install.path or path in install.aliases for path in self.paths)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The user's wishes, with flags, variables, settings and the lock already ranked."""
+
+    pins: tuple[Pin, ...] = ()
+    device: Device | None = None
+    device_origin: str = ""
+    gpu_archs: tuple[GpuArch, ...] = ()
+    gpu_archs_origin: str = ""
+    #: The last run's choices, kept for as long as they fit.
+    locked: Mapping[Kind, Path] = field(default_factory=dict)
+    #: The interpreter that is meant when none is pinned.
+    default_python: Pin | None = None
+
+    def pinned(self, kind: Kind) -> bool:
+        return any(pin.kind == kind for pin in self.pins)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirements:
+    """One way to build a project. A project offers several, the best first."""
+
+    builds: Activity
+    #: The kinds to choose, in the order in which their preferences count.
+    kinds: tuple[Kind, ...]
+    #: Kinds that join in only when pinned or locked.
+    on_request: tuple[Kind, ...] = ()
+    #: Kinds whose absence is only a warning.
+    optional: frozenset[Kind] = frozenset()
+    cuda_components: tuple[str, ...] = ()
+    #: Candidates that the project brings. They replace the machine's installs of their kind.
+    given: tuple[Install, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    #: False for a way that is taken only when the user asks for its device.
+    by_default: bool = True
+    why: str = ""
+
+    @property
+    def device(self) -> Device:
+        return "gpu" if "cuda" in self.kinds else "cpu"

@@ -1,0 +1,29 @@
+"""One row of version knowledge."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kitlock.model.install import KINDS, Activity, Level
+from kitlock.model.version import VersionRange
+
+#: What a row can speak of: the kinds, and facts that are fixed before solving.
+SUBJECTS: tuple[str, ...] = (*KINDS, "gpu_arch", "glibc", "driver", "macos")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """Where every `when` range holds, each `needs` range should too. With no `needs`, `when` is the fault."""
+
+    id: str
+    level: Level
+    when: Mapping[str, VersionRange]
+    source: str
+    needs: Mapping[str, VersionRange] = field(default_factory=dict)
+    why: str = ""
+    builds: Activity | None = None
+    os: str | None = None
+    machine: str | None = None
+    #: The row gives way to an install that has this trait.
+    waived_by: str | None = None

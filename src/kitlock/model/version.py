@@ -1,0 +1,149 @@
+"""Versions as vendors write them, and ranges that compare by whole parts."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from kitlock.model.errors import InputError
+
+Parts = tuple[int, ...]
+
+_NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,5}"
+_VERSION = re.compile(rf"v?({_NUMBERS})(?:[-+~_.]?[a-z][\w.+~-]*|[-+~_][\w.+~-]*)?", re.IGNORECASE)
+_SPAN = re.compile(rf"({_NUMBERS})(?:-|\.\.)({_NUMBERS})")
+_CLAUSE = re.compile(rf"(==|!=|<=|>=|~=|<|>|=|)v?({_NUMBERS})(?:\.[*x]|[-.]?(?:rc|alpha|beta|dev|post|pre)[0-9.]*)?")
+_COMPARE: dict[str, Callable[[Parts, Parts], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_IN_WORDS = {
+    "==": "{}",
+    "!=": "other than {}",
+    "<=": "up to {}",
+    ">=": "from {}",
+    "<": "below {}",
+    ">": "above {}",
+}
+
+
+def _parts(numbers: str) -> Parts:
+    return tuple(map(int, numbers.split(".")))
+
+
+def _dotted(parts: Parts) -> str:
+    return ".".join(map(str, parts))
+
+
+@dataclass(frozen=True, order=True)
+class Version:
+    """The numbers of a version. `text` keeps its spelling (`535.104.05`, `2.17.0rc1`)."""
+
+    parts: Parts
+    text: str = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Version:
+        match = _VERSION.fullmatch(text.strip())
+        if not match:
+            raise InputError(f"{text!r} is not a version", hint="write it like 12 or 2.15.1")
+        return cls(_parts(match[1]), match[0].lstrip("vV"))
+
+    @classmethod
+    def find(cls, text: str) -> Version | None:
+        """The first version anywhere in `text`."""
+        match = re.search(_NUMBERS, text)
+        return cls(_parts(match[0]), match[0]) if match else None
+
+    @classmethod
+    def of(cls, *parts: int) -> Version:
+        return cls(parts, _dotted(parts))
+
+    @property
+    def major(self) -> int:
+        return self.parts[0]
+
+    def cut(self, count: int) -> Version:
+        """At most the first `count` parts."""
+        return Version.of(*self.parts[:count])
+
+    def agrees_with(self, other: Version) -> bool:
+        """Whether the two are the same as far as both go."""
+        return all(mine == theirs for mine, theirs in zip(self.parts, other.parts, strict=False))
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class VersionRange:
+    """`12`, `>=11.2,<12`, `11.2-11.8`, `~=3.7.2`, `2.7|3.5-3.7` or `*`.
+
+    A bound compares only the parts that it has: `<=12` admits 12.4, and `9.1` does not admit 9.10.
+    """
+
+    alternatives: tuple[tuple[tuple[str, Parts], ...], ...]
+    text: str = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> VersionRange:
+        alternatives = []
+        for alternative in re.sub(r"\s*([-<>=!~,|]+)\s*", r"\1", text.strip()).split("|"):
+            clauses: list[tuple[str, Parts]] = []
+            for clause in alternative.split(","):
+                if span := _SPAN.fullmatch(clause):
+                    clauses += [(">=", _parts(span[1])), ("<=", _parts(span[2]))]
+                elif match := _CLAUSE.fullmatch(clause):
+                    sign, parts = match[1], _parts(match[2])
+                    if sign == "~=":
+                        clauses += [(">=", parts), ("<=", parts[:-1] or parts)]
+                    else:
+                        clauses.append((sign if sign in _COMPARE else "==", parts))
+                elif clause != "*":
+                    raise InputError(
+                        f"{text!r} is not a version or a range",
+                        hint="write it like 12.2, '>=11,<13' or 11.2-11.8",
+                    )
+            alternatives.append(tuple(clauses))
+        return cls(tuple(alternatives), text.strip())
+
+    def __contains__(self, version: Version | None) -> bool:
+        if version is None:
+            return False
+        have = version.parts
+        return any(
+            all(_COMPARE[sign](have[: len(bound)], bound[: len(have)]) for sign, bound in clauses)
+            for clauses in self.alternatives
+        )
+
+    @property
+    def single(self) -> Version | None:
+        """The version, if this range names just one."""
+        match self.alternatives:
+            case ((("==", parts),),):
+                return Version.of(*parts)
+        return None
+
+    @property
+    def bounds(self) -> tuple[Version, ...]:
+        return tuple(Version.of(*parts) for clauses in self.alternatives for _, parts in clauses)
+
+    def in_words(self) -> str:
+        phrases = []
+        for clauses in self.alternatives:
+            match clauses:
+                case ((">=", low), ("<=", high)):
+                    phrases.append(f"{_dotted(low)} to {_dotted(high)}")
+                case _:
+                    words = (_IN_WORDS[sign].format(_dotted(parts)) for sign, parts in clauses)
+                    phrases.append(" and ".join(words) or "of any version")
+        return " or ".join(phrases)
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,108 @@
+"""What a project asks to have written and run, and what comes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.plan import Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One program to run."""
+
+    title: str
+    argv: tuple[str, ...]
+    cwd: Path
+    #: The program's whole environment.
+    environ: Mapping[str, str]
+    #: Folders whose warnings are kept out of sight. The log has them.
+    foreign: tuple[str, ...] = ()
+    #: Stand-in paths in the output, and the real ones to show instead.
+    real_names: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Generated files by their text, and symbolic links by their targets."""
+
+    files: Mapping[Path, str] = field(default_factory=dict)
+    links: Mapping[Path, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class OpLibrary:
+    """A library that has to load, and to hold code for these architectures."""
+
+    path: Path
+    gpu_archs: tuple[GpuArch, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Everything that a project wants done with a plan."""
+
+    variables: Mapping[str, str]
+    #: A POSIX shell command that builds without kitlock.
+    command: str
+    #: The project's generated configuration.
+    layout: Layout
+    #: Files and links that the configuration relies on, and that are of no interest in themselves.
+    support: Layout
+    steps: tuple[Step, ...]
+    outputs: tuple[OpLibrary, ...]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress, for whoever wants to show it. `plan` comes once, with the `planned` event."""
+
+    kind: Literal["planned", "note", "warning", "step", "progress", "output"]
+    text: str = ""
+    done: int = 0
+    total: int = 0
+    plan: Plan | None = None
+
+
+Listener = Callable[[Event], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof:
+    """What loading an artifact showed."""
+
+    artifact: Path
+    #: Each op, with the devices that it has kernels for.
+    ops: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: `sm_86` for machine code, `compute_86` for PTX.
+    gpu_code: tuple[str, ...] = ()
+    tensorflow_version: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The outcome of `configure` or `build`. After a dry run, what would have been written and run."""
+
+    project: str
+    directory: Path
+    plan: Plan
+    files: tuple[Path, ...]
+    artifacts: tuple[Path, ...]
+    commands: tuple[tuple[str, ...], ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    log: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    """A plan as variables, and as a POSIX shell command that builds without kitlock."""
+
+    plan: Plan
+    variables: Mapping[str, str]
+    command: str

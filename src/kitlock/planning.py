@@ -1,0 +1,93 @@
+"""From a project and the user's options to a plan: look, weigh the lock, solve."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from kitlock.compatibility import rules_in_force
+from kitlock.discovery.python import active_python
+from kitlock.discovery.scan import Named
+from kitlock.lock import NAME, Lock, read_lock
+from kitlock.model.errors import ConflictError, LockError
+from kitlock.model.gpu import GpuArch, in_order
+from kitlock.model.install import Host
+from kitlock.model.options import Options
+from kitlock.model.plan import Conflict, Plan
+from kitlock.model.request import Pin, Request
+from kitlock.projects.adapter import Project
+from kitlock.scanning import look
+from kitlock.settings import Settings
+from kitlock.solver.solve import solve
+from kitlock.wishes import Wishes, gather, parse_archs
+
+_UNLOCK = "run without --locked to update it"
+
+
+def make_plan(project: Project, directory: Path | None, settings: Settings, options: Options) -> tuple[Plan, Lock]:
+    """The plan, and the lock that records it. Writes nothing."""
+    wishes = gather(options, settings)
+    rules = rules_in_force(options, settings)
+    lock = read_lock(directory) if directory else None
+    if options.locked and lock is None:
+        raise LockError(f"--locked needs a {NAME}, and there is none", hint="run `kitlock configure` to write one")
+
+    named = [Named(kind, entry.path, NAME) for kind, entry in lock.entries.items()] if lock else []
+    default_python = _default_python(wishes, lock, options)
+    if default_python:
+        named.append(Named("python", default_python.paths[0], default_python.origin))
+    inventory = look(options, wishes, named)
+    ways = project.ways(inventory.host)
+    given = tuple(install for way in ways for install in way.given)
+    drift = lock.drift(replace(inventory, installs=(*given, *inventory.installs))) if lock else []
+    if options.locked and drift:
+        raise LockError(f"{NAME} is out of date: {'; '.join(drift)}", hint=_UNLOCK)
+    notes = [f"{NAME}: {change}; solving again" for change in drift]
+
+    request = _request(wishes, lock, inventory.host, default_python, options.locked)
+    outcome = solve(inventory, ways, rules, request)
+    if isinstance(outcome, Conflict):
+        raise ConflictError(replace(outcome, notes=(*notes, *outcome.notes)))
+    new_lock = Lock.of(project.kind, outcome, cpu=request.device == "cpu")
+    if lock and (changes := lock.differences(new_lock)):
+        if options.locked:
+            raise LockError(f"{NAME} would have to change: {'; '.join(changes)}", hint=_UNLOCK)
+        notes += [f"{NAME}: {change}" for change in changes]
+    return replace(outcome, notes=(*notes, *outcome.notes)), new_lock
+
+
+def _default_python(wishes: Wishes, lock: Lock | None, options: Options) -> Pin | None:
+    if any(pin.kind == "python" for pin in wishes.pins):
+        return None
+    if lock and "python" in lock.entries and (path := lock.entries["python"].path).exists():
+        return Pin("python", NAME, paths=(path,))
+    active = active_python(options.variables)
+    return Pin("python", "the active environment", paths=(active,)) if active else None
+
+
+def _request(wishes: Wishes, lock: Lock | None, host: Host, default_python: Pin | None, frozen: bool) -> Request:
+    device, device_origin = wishes.device, wishes.device_origin
+    if lock and not device and (lock.cpu or frozen):
+        device, device_origin = "gpu" if "cuda" in lock.entries else "cpu", NAME
+    archs: tuple[GpuArch, ...] = ()
+    archs_origin = ""
+    if device == "cpu":
+        pass
+    elif wishes.gpu_arch:
+        archs, archs_origin = (
+            parse_archs(wishes.gpu_arch, wishes.gpu_arch_origin, host),
+            wishes.gpu_arch_origin,
+        )
+    elif lock and lock.gpu_archs:
+        archs, archs_origin = lock.gpu_archs, NAME
+    else:
+        archs, archs_origin = in_order(gpu.arch for gpu in host.gpus if gpu.arch), "this machine's GPUs"
+    return Request(
+        pins=wishes.pins,
+        device=device,
+        device_origin=device_origin,
+        gpu_archs=archs,
+        gpu_archs_origin=archs_origin,
+        locked={kind: entry.path for kind, entry in lock.entries.items()} if lock else {},
+        default_python=default_python,
+    )

@@ -1,0 +1,38 @@
+"""What every kind of project provides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from kitlock.model.install import Host
+from kitlock.model.plan import Plan
+from kitlock.model.request import Requirements
+from kitlock.model.work import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    """What a recipe needs to know beyond the plan."""
+
+    #: The user's variables, from which a step's are derived.
+    environ: Mapping[str, str]
+    #: For the build tool.
+    arguments: tuple[str, ...] = ()
+    offline: bool = False
+
+
+class Project(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def work_dir(self) -> Path:
+        """Where the log goes, and the file that keeps two runs apart."""
+
+    def ways(self, host: Host) -> Sequence[Requirements]:
+        """The ways in which the project can be built, the best first."""
+
+    def recipe(self, plan: Plan, invocation: Invocation) -> Recipe: ...

@@ -1,0 +1,1 @@
+"""A folder of op sources, built with Ninja."""

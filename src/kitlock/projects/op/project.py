@@ -1,0 +1,188 @@
+"""The adapter for a folder of op sources."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import ninja
+
+from kitlock.knowledge.op_flags import op_flags
+from kitlock.model.errors import InputError
+from kitlock.model.gpu import spelt_out
+from kitlock.model.install import GPU_KINDS, Host, Kind, TensorFlow
+from kitlock.model.plan import Plan
+from kitlock.model.request import Requirements
+from kitlock.model.work import Layout, OpLibrary, Recipe, Step
+from kitlock.projects import op_toolchain
+from kitlock.projects.adapter import Invocation
+from kitlock.projects.op import render
+from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources
+from kitlock.projects.op.sources import is_gpu_source, sources_of
+from kitlock.projects.plain_paths import PlainPaths, is_plain
+from kitlock.settings import LibrarySettings, Settings
+
+_COMPONENTS = {name.lower(): name for name in ("cuBLAS", "cuSOLVER", "cuRAND", "cuFFT", "cuSPARSE", "CUPTI")}
+#: What compiling one file of TensorFlow's headers can take, with room to spare.
+_BYTES_PER_JOB = 2 << 30
+
+
+@dataclass(frozen=True)
+class OpProject:
+    directory: Path
+    libraries: tuple[OpSources, ...]
+    kind: str = "op"
+
+    @classmethod
+    def read(cls, directory: Path, settings: Settings) -> OpProject:
+        default_name = re.sub(r"\W+", "_", directory.name).strip("_") or "ops"
+        for library in settings.libraries:
+            _check_paths(directory, library)
+        libraries = (
+            OpSources(each.name or default_name, directory, each, sources_of(directory, each))
+            for each in settings.libraries
+        )
+        return cls(directory, tuple(libraries))
+
+    @property
+    def work_dir(self) -> Path:
+        return self.directory / "build/kitlock"
+
+    def ways(self, host: Host) -> Sequence[Requirements]:
+        linked = [name for library in self.libraries for name in library.settings.libraries]
+        extras = tuple(dict.fromkeys(LIBRARY_KINDS[name] for name in linked if name in LIBRARY_KINDS))
+        gpu_source = next((path for each in self.libraries for path in each.sources if is_gpu_source(path)), None)
+        compilers: tuple[Kind, ...] = ("xcode",) if host.os == "macos" else ("gcc", "clang")
+        on_gpu = [
+            Requirements(
+                builds="ops",
+                kinds=("python", "tensorflow", "cuda", compiler, *extras),
+                on_request=("cudnn", "nccl", "tensorrt", "mpi"),
+                cuda_components=tuple(dict.fromkeys(_COMPONENTS[name] for name in linked if name in _COMPONENTS)),
+                by_default=gpu_source is not None,
+                why=f"{gpu_source.name if gpu_source else ''} is GPU code, and a toolkit fits",
+            )
+            for compiler in compilers
+        ]
+        on_cpu = [
+            Requirements(
+                builds="ops",
+                kinds=("python", "tensorflow", compiler, *(kind for kind in extras if kind not in GPU_KINDS)),
+                on_request=("mpi",),
+                why="the project has no GPU code",
+            )
+            for compiler in compilers
+        ]
+        return on_gpu + on_cpu
+
+    def recipe(self, plan: Plan, invocation: Invocation) -> Recipe:
+        work = self.work_dir
+        plain = PlainPaths("links")
+        commands = [Commands(library, plan, plain) for library in self.libraries]
+        edges = [edge for each in commands for edge in each.edges()]
+        if plan.host.os != "macos":
+            edges.insert(0, commands[0].stub())
+        # Editors match files by their real paths.
+        readable = [edge for library in self.libraries for edge in Commands(library, plan, str).edges()]
+        generated = {name: text for each in commands for name, text in each.generated().items()}
+        links = {f"include/{name}": target for name, target in op_toolchain.header_links(plan).items()} | plain.links
+        files = {
+            work / "build.ninja": render.ninja_file(edges),
+            work.parent / "compile_commands.json": render.compilation_database(readable, work),
+        }
+        headers = {name: text for name, text in generated.items() if name.endswith(".h")}
+        outputs = tuple(
+            OpLibrary(
+                work / f"{each.library.name}.so",
+                plan.gpu_archs if any(map(is_gpu_source, each.sources)) else (),
+            )
+            for each in commands
+        )
+        no_kernels = plan.uses_gpu and not any(output.gpu_archs for output in outputs)
+        return Recipe(
+            variables=_variables(plan),
+            command=render.shell_command(edges, work, headers, links),
+            layout=Layout(files=files),
+            support=Layout(
+                files={work / name: text for name, text in {**generated, ".gitignore": "*\n"}.items()},
+                links={work / name: target for name, target in links.items()},
+            ),
+            steps=(self._ninja(plan, invocation, plain.links),),
+            outputs=outputs,
+            notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),
+        )
+
+    def _ninja(self, plan: Plan, invocation: Invocation, links: Mapping[str, Path]) -> Step:
+        jobs = max(1, min(plan.host.cores or 1, (plan.host.memory_bytes or 0) // _BYTES_PER_JOB))
+        environ = {name: value for name, value in invocation.environ.items() if name not in op_toolchain.NVCC_OVERRIDES}
+        if not is_plain(environ.get("TMPDIR", "")):
+            environ["TMPDIR"] = "objects"
+        vendors = (each.path for kind, each in plan.selected.items() if kind in ("tensorflow", *GPU_KINDS))
+        return Step(
+            title="compiling",
+            argv=(str(Path(ninja.BIN_DIR, "ninja")), f"-j{jobs}", *invocation.arguments),
+            cwd=self.work_dir,
+            environ={**environ, "NINJA_STATUS": "[%f/%t] "},
+            foreign=(
+                "include/",
+                "/usr/include/",
+                str(plan.compiler.cc.parent.parent / "lib"),
+                *(f"{path}/" for path in vendors if not self.directory.is_relative_to(path)),
+            ),
+            real_names={name: str(target) for name, target in links.items()},
+        )
+
+
+def _check_paths(directory: Path, library: LibrarySettings) -> None:
+    for key, names in (("include-dirs", library.include_dirs), ("library-dirs", library.library_dirs)):
+        for name in names:
+            if not (directory / name).is_dir():
+                raise InputError(f"'{key}' has {name!r}, but {directory / name} is not a folder")
+    for name in library.libraries:
+        if name.startswith("-"):
+            raise InputError(
+                f"'libraries' has {name!r}", hint="write the bare name, as in \"m\"; flags go in 'link-flags'"
+            )
+        if "/" in name and not (directory / name).is_file():
+            raise InputError(f"'libraries' has {name!r}, but {directory / name} is not a file")
+
+
+def _variables(plan: Plan) -> dict[str, str]:
+    """The names that the op projects around TensorFlow have in common."""
+    tensorflow = plan.the("tensorflow", TensorFlow)
+    flags = op_flags(tensorflow)
+    library = tensorflow.main_file
+    assert library
+    compile_flags = [
+        f"-I{tensorflow.include_dir}",
+        *(f"-D{each}" for each in flags.defines),
+        f"-std=c++{flags.standard}",
+    ]
+    variables: dict[str, object] = {
+        "PYTHON_BIN_PATH": plan.selected["python"].path,
+        "CC": plan.compiler.cc,
+        "CXX": plan.compiler.cxx,
+        "TF_HEADER_DIR": tensorflow.include_dir,
+        "TF_SHARED_LIBRARY_DIR": library.parent,
+        "TF_SHARED_LIBRARY_NAME": library.name,
+        "TF_CXX11_ABI_FLAG": flags.cxx11_abi,
+        "TF_CPLUSPLUS_VER": f"c++{flags.standard}",
+        "TF_CFLAGS": shlex.join(compile_flags),
+        "TF_LFLAGS": shlex.join([f"-L{library.parent}", f"-l:{library.name}"]),
+        "TF_NEED_CUDA": int(plan.uses_gpu),
+    }
+    if cuda := plan.selected.get("cuda"):
+        variables |= {
+            "CUDA_HOME": cuda.path,
+            "CUDA_TOOLKIT_PATH": cuda.path,
+            "CUDACXX": cuda.main_file,
+            "CUDAHOSTCXX": plan.compiler.cxx,
+            "TF_CUDA_VERSION": cuda.version and cuda.version.cut(2),
+            "TF_CUDA_COMPUTE_CAPABILITIES": ",".join(map(str, spelt_out(plan.gpu_archs))),
+            "GCC_HOST_COMPILER_PATH": plan.compiler.cc if "gcc" in plan.selected else None,
+            "CUDNN_INSTALL_PATH": plan.selected["cudnn"].path if "cudnn" in plan.selected else None,
+        }
+    return {name: str(value) for name, value in variables.items() if value is not None}

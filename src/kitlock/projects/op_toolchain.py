@@ -1,0 +1,82 @@
+"""The flags with which any op is compiled and linked against an installed TensorFlow."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from kitlock.model.gpu import GpuArch, spelt_out
+from kitlock.model.install import Cuda, Library, Python, TensorFlow
+from kitlock.model.plan import Plan
+from kitlock.model.version import Version
+from kitlock.projects.plain_paths import digest
+
+#: These would override the plan from the user's environment. conda sets the first.
+NVCC_OVERRIDES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
+
+
+def gencode_flags(archs: tuple[GpuArch, ...]) -> list[str]:
+    return [
+        f"-gencode=arch=compute_{arch.number},code={form}_{arch.number}"
+        for arch in spelt_out(archs)
+        for form in dict.fromkeys(("sm", arch.form))
+    ]
+
+
+def header_links(plan: Plan) -> dict[str, Path]:
+    """What TensorFlow's headers include as `third_party/gpus/...`. Not every wheel ships it."""
+    links = {}
+    if plan.uses_gpu:
+        links["third_party/gpus/cuda/include"] = plan.the("cuda", Cuda).include_dirs[0]
+        own = plan.the("tensorflow", TensorFlow).include_dir
+        if own and (config := own / "external/local_config_cuda/cuda/cuda/cuda_config.h").exists():
+            links["third_party/gpus/cuda/cuda_config.h"] = config
+    if "cudnn" in plan.selected and (cudnn := plan.the("cudnn", Library).include_dir):
+        links["third_party/gpus/cudnn"] = cudnn
+    return links
+
+
+def vendor_include_dirs(plan: Plan) -> list[Path]:
+    """The chosen libraries' headers, then the toolkit's, which may hold another cuDNN."""
+    folders = [each.include_dir for each in plan.selected.values() if isinstance(each, Library) and each.include_dir]
+    if plan.uses_gpu:
+        toolkit = plan.the("cuda", Cuda).include_dirs
+        folders += [*toolkit, *(cccl for folder in toolkit if (cccl := folder / "cccl").is_dir())]
+    return list(dict.fromkeys(folders))
+
+
+def cuda_library(plan: Plan, stem: str) -> Path | None:
+    """One of the toolkit's libraries. pip's have no unversioned name, so `-l` would miss them."""
+    folders = plan.the("cuda", Cuda).library_dirs
+    patterns = (f"lib{stem}.so", f"lib{stem}.so.*", f"lib{stem}.a", f"stubs/lib{stem}.so")
+    return next((path for pattern in patterns for folder in folders for path in sorted(folder.glob(pattern))), None)
+
+
+def needs_own_libstdcxx(plan: Plan) -> bool:
+    """Whether the compiler links to a newer libstdc++ than the one that Python will have loaded.
+
+    An rpath cannot help then, because the older library is already in the process.
+    """
+    home = plan.compiler.cc.parent.parent
+    if home == Path("/usr"):
+        return False
+    patterns = ("lib/gcc/*/*/libstdc++.so.6.*", "lib64/libstdc++.so.6.*", "lib/libstdc++.so.6.*")
+    linked = next(filter(None, (_newest_libstdcxx(home, pattern) for pattern in patterns)), None)
+    in_conda = _newest_libstdcxx(plan.the("python", Python).prefix, "lib/libstdc++.so.6.*")
+    loaded = min(filter(None, (plan.host.libstdcxx, in_conda)), default=None)
+    return linked is not None and (loaded is None or linked > loaded)
+
+
+def _newest_libstdcxx(home: Path, pattern: str) -> Version | None:
+    names = (path.name for path in home.glob(pattern) if path.suffix != ".py")
+    return max(filter(None, map(Version.find, names)), default=None)
+
+
+def identity(plan: Plan, *kinds: str) -> str:
+    """Changes when one of these installs is replaced, even by files that are dated earlier."""
+    facts: list[object] = []
+    for kind, install in plan.selected.items():
+        if kind in kinds:
+            status = os.stat(install.main_file or install.path)
+            facts += [install.path, install.version, status.st_size, status.st_mtime_ns]
+    return digest(*facts)

@@ -1,0 +1,132 @@
+"""Reading `kitlock.toml`, or `[tool.kitlock]` in `pyproject.toml`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitlock.model.install import PINNABLE, Kind
+
+if TYPE_CHECKING:
+    from kitlock.tables import Table
+
+_LIBRARY_LISTS = (
+    "sources", "exclude", "defines", "include-dirs", "library-dirs", "libraries",
+    "cxx-flags", "nvcc-flags", "link-flags",
+)  # fmt: skip
+_LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
+_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", "library", *_LIBRARY_KEYS)
+_STANDARDS = ("11", "14", "17", "20", "23")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibrarySettings:
+    """One op library. Paths and patterns are relative to the project."""
+
+    name: str | None = None
+    standard: int | None = None
+    sources: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    cxx_flags: tuple[str, ...] = ()
+    nvcc_flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    file: Path | None = None
+    pins: Mapping[Kind, str] = field(default_factory=dict)
+    gpu_arch: str | None = None
+    cpu: bool = False
+    search: tuple[Path, ...] = ()
+    rules: tuple[Path, ...] = ()
+    libraries: tuple[LibrarySettings, ...] = (LibrarySettings(),)
+
+
+def read_settings(directory: Path) -> Settings:
+    own = [path for path in sorted(directory.iterdir()) if path.name.lower() == "kitlock.toml"]
+    shared = directory / "pyproject.toml"
+    # Parsing TOML is a good part of a scan's time, and most projects' files have nothing for us.
+    mentions_us = shared.is_file() and b"kitlock" in shared.read_bytes().lower().replace(b"\0", b"")
+    if not own and not mentions_us:
+        return Settings()
+    from kitlock.tables import Table
+
+    found = [(path, Table.read(path)) for path in own]
+    tools = Table.read(shared).table("tool") if mentions_us else Table({}, "")
+    for key in tools.values:
+        if key.lower() == "kitlock":
+            found.append((shared, Table(tools.table(key).values, f"{shared} [tool.kitlock]")))
+    if not found:
+        return Settings()
+    if len(found) > 1:
+        raise found[0][1].error(f"there are settings in {found[1][1].where} too", "keep one of the two")
+    file, table = found[0]
+    if list(table.values) == ["tool"]:  # Pasted from a pyproject.toml.
+        table = table.table("tool").only(["kitlock"]).table("kitlock")
+    return _settings(file, table.only(_KEYS))
+
+
+def _settings(file: Path, table: Table) -> Settings:
+    def paths(key: str) -> tuple[Path, ...]:
+        return tuple(file.parent / os.path.expanduser(text) for text in table.strings(key))
+
+    # Unlike a version, an architecture has one decimal, so a bare 8.6 is unambiguous.
+    archs = table.values.get("gpu-arch", [])
+    gpu_arch = ",".join(map(str, archs if isinstance(archs, list) else [archs])) or None
+    cpu = table.get("cpu", bool) or False
+    if cpu and gpu_arch:
+        raise table.error("'cpu' and 'gpu-arch' contradict each other")
+    return Settings(
+        file=file,
+        pins={kind: text for kind in PINNABLE if (text := table.text(kind)) is not None},
+        gpu_arch=gpu_arch,
+        cpu=cpu,
+        search=paths("search"),
+        rules=paths("rules"),
+        libraries=_libraries(table),
+    )
+
+
+def _libraries(table: Table) -> tuple[LibrarySettings, ...]:
+    """Keys at the top describe the only library, or what every `[[library]]` shares."""
+    named = [entry.only(_LIBRARY_KEYS) for entry in table.tables("library")]
+    if named and "name" in table.values:
+        raise table.error("'name' belongs inside each [[library]]")
+    if len(named) > 1:
+        names = [entry.require("name", str) for entry in named]
+        for entry in named:
+            if not entry.strings("sources"):
+                raise entry.error("'sources' is missing", "with several libraries, each names its own sources")
+            if names.count(entry.values["name"]) > 1:
+                raise entry.error(f"two libraries are named {entry.values['name']!r}")
+    return tuple(_library([table, entry]) for entry in named) or (_library([table]),)
+
+
+def _library(layers: list[Table]) -> LibrarySettings:
+    name = layers[-1].get("name", str)
+    if name is not None and not re.fullmatch(r"\w[\w.+-]*", name):
+        raise layers[-1].error(f"{name!r} cannot name a library", "use letters, digits, '_', '-' and '.'")
+    standard = None
+    for layer in layers:
+        if stated := layer.text("standard"):
+            standard = stated.lower().removeprefix("c++")
+            if standard not in _STANDARDS:
+                raise layer.error(f"{stated!r} is not a C++ standard", f"expected one of: {', '.join(_STANDARDS)}")
+        for define in layer.strings("defines"):
+            if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?(=.*)?", define):
+                raise layer.error(f"{define!r} is not a define", 'write it like "NAME" or "NAME=value", without -D')
+    lists = {
+        key.replace("-", "_"): tuple(text for layer in layers for text in layer.strings(key)) for key in _LIBRARY_LISTS
+    }
+    return LibrarySettings(
+        name=name and name.removesuffix(".so"), standard=int(standard) if standard else None, **lists
+    )

@@ -1,0 +1,1 @@
+"""Choosing installs. Pure: nothing here touches the disk or starts a process."""

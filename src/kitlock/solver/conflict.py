@@ -1,0 +1,107 @@
+"""Telling why a problem has no solution: an irreducible core, and each install's part in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from kitlock.model.install import COMPILERS, Install, Kind, title
+from kitlock.model.plan import Conflict, Side
+from kitlock.solver.problem import Problem
+from kitlock.solver.search import Constraint
+
+Involved = Mapping[Kind, Sequence[Install]]
+
+
+def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
+    demands = [each for each in core if each.explain]
+    kinds = dict.fromkeys(kind for each in (*demands, *core) for kind in each.kinds)
+    everything = {kind: [each for each in problem.candidates[kind] if each] for kind in kinds}
+    pins = {kind: [each for each in core if each.pin and each.kinds == (kind,)] for kind in kinds}
+    involved = {
+        kind: [each for each in everything[kind] if all(pin.holds(each) for pin in pins[kind])] for kind in kinds
+    }
+    origins = {kind: " and ".join(pin.name for pin in pins[kind]) for kind in kinds}
+    names = tuple(each.name for each in core)
+
+    if not demands:
+        kind = next(iter(kinds))
+        if not origins[kind]:
+            return Conflict(summary=f"no {title(kind)} was found", demands=names, notes=(_where_to_look(kind),))
+        return Conflict(
+            summary=f"no installed {title(kind)} matches {origins[kind]}",
+            demands=names,
+            sides=tuple(
+                Side(each, "installed" if each.usable else "installed, but broken") for each in everything[kind]
+            ),
+            notes=() if everything[kind] else (f"no {title(kind)} was found at all; {_where_to_look(kind)}",),
+        )
+
+    def why(kind: Kind) -> str:
+        if origins[kind]:
+            return f"chosen by {origins[kind]}"
+        noun = "compiler" if kind in COMPILERS else title(kind)
+        count = len(everything[kind])
+        return f"the only {noun} found" if count == 1 else f"one of {count} found"
+
+    sides = [
+        Side(
+            install,
+            "" if install in problem.way.given and len(everything[kind]) == 1 else why(kind),
+            tuple(
+                each.explain(install)
+                for each in demands
+                if each.explain and each.kinds[0] == kind and _objects(each, install, involved)
+            ),
+        )
+        for kind in kinds
+        for install in involved[kind]
+    ]
+    pythons = involved.get("python", ())
+    if "tensorflow" in kinds and any(each.kinds == ("python", "tensorflow") for each in demands):
+        # Other interpreters' TensorFlows play no part.
+        inside = {getattr(python, "tensorflow", None) for python in pythons}
+        sides = [side for side in sides if side.install.kind != "tensorflow" or side.install.path in inside]
+        if inside <= {None}:
+            where = pythons[0].path if len(pythons) == 1 else "any Python that was found"
+            note = "kitlock never installs it: run pip yourself, or name another interpreter with --python"
+            summary = f"TensorFlow is not installed in {where}"
+            return Conflict(summary=summary, demands=names, sides=tuple(sides), notes=(note,))
+        demands = [each for each in demands if each.kinds != ("python", "tensorflow")] or demands
+    return Conflict(summary=_summary(problem, demands, sides, origins), demands=names, sides=tuple(sides))
+
+
+def _where_to_look(kind: Kind) -> str:
+    return f"if {title(kind)} is in a private prefix, add --search DIR"
+
+
+def _objects(constraint: Constraint, owner: Install, involved: Involved) -> bool:
+    """Whether the constraint stands between this install and some of the others."""
+    if constraint.kinds == ("python", "tensorflow"):
+        return True
+    others = product(*(involved[kind] for kind in constraint.kinds[1:]))
+    return not all(constraint.holds(owner, *partners) for partners in others)
+
+
+def _summary(
+    problem: Problem, demands: Sequence[Constraint], sides: Sequence[Side], origins: Mapping[Kind, str]
+) -> str:
+    lead = next((each for each in demands if each.subject), demands[0])
+    kind, subject = lead.kinds[0], lead.subject
+    owners = [side.install for side in sides if side.install.kind == kind]
+    only = owners[0] if len(owners) == 1 else None
+    owner = f"{title(kind)} {only.version.cut(2)}" if only and only.version else f"any {title(kind)} that fits"
+    if not subject:
+        if only:
+            reasons = (finding.message for side in sides if side.install is only for finding in side.findings)
+            return f"{only.label} at {only.path} cannot be used: {'; '.join(reasons)}"
+        return f"no installed {title(kind)} can be used"
+    if subject in lead.kinds:
+        pinned = f"with {origins[subject]}, " if origins[subject] else ""
+        if kind == "cuda" and subject in COMPILERS:
+            return f"{pinned}no installed compiler can be the host for {owner}"
+        return f"{pinned}no installed {title(subject)} works with {owner}"
+    fact = f"{title(subject)} {', '.join(map(str, problem.facts[subject]))}"
+    if subject == "gpu_arch":
+        fact = f"GPU architecture {', '.join(map(str, problem.archs))} (from {problem.request.gpu_archs_origin})"
+    return f"{owner} does not support {fact}" if only else f"no {title(kind)} that fits supports {fact}"

@@ -1,0 +1,105 @@
+"""Ways out of a conflict. Each is offered only after the solver has succeeded with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import GPU_KINDS, Install, Kind
+from kitlock.model.plan import Fix
+from kitlock.model.request import Pin, Request
+from kitlock.model.version import VersionRange
+from kitlock.solver.problem import Problem
+from kitlock.solver.search import Choice, Constraint
+
+#: Solves again, with every way to build open.
+Retry = Callable[[Request], Choice | None]
+
+_PARTS_THAT_NAME_A_RELEASE = {"gcc": 1, "clang": 1, "bazel": 3}
+
+
+def propose(problem: Problem, core: Sequence[Constraint], retry: Retry) -> tuple[Fix, ...]:
+    request = problem.request
+    if problem.way.device == "gpu":
+        request = replace(request, device="gpu")
+    blamed = list(dict.fromkeys(each.pin.kind for each in core if each.pin))
+    fixes = [fix for kind in blamed for fix in _repinned(problem, request, [kind], retry)]
+    if not fixes:
+        pinned = [pin.kind for pin in request.pins if pin.kind in problem.candidates]
+        fixes += _repinned(problem, request, list(dict.fromkeys([*blamed, *pinned])), retry)
+    if any(each.subject == "gpu_arch" for each in core):
+        fixes += _other_archs(problem, retry)
+    if problem.way.device == "gpu":
+        on_cpu = replace(_without(problem.request, GPU_KINDS), device="cpu", gpu_archs=())
+        if retry(on_cpu):
+            fixes.append(Fix(cpu=True, why="builds without CUDA"))
+    return tuple(fixes)
+
+
+def _without(request: Request, kinds: Sequence[Kind]) -> Request:
+    return replace(
+        request,
+        pins=tuple(pin for pin in request.pins if pin.kind not in kinds),
+        default_python=None if "python" in kinds else request.default_python,
+    )
+
+
+def _repinned(problem: Problem, request: Request, kinds: Sequence[Kind], retry: Retry) -> Iterator[Fix]:
+    """Let the solver choose these kinds, then pin what it chose."""
+    released = _without(request, kinds)
+    way = replace(problem.way, kinds=tuple(problem.candidates))
+    choice = Problem(problem.inventory, way, problem.rules, released).best() if kinds else None
+    if not choice:
+        return
+    old_pins = [*request.pins, *filter(None, [request.default_python])]
+    wanted = {
+        kind: install
+        for kind in kinds
+        if (install := choice[kind]) and not all(pin.admits(install) for pin in old_pins if pin.kind == kind)
+    }
+    for by_path in (False, True):
+        pins = {kind: _pin_for(install, by_path) for kind, install in wanted.items()}
+        attempt = _without(problem.request, list(wanted))
+        outcome = retry(replace(attempt, pins=(*attempt.pins, *pins.values())))
+        if wanted and outcome and all(outcome.get(kind) == install for kind, install in wanted.items()):
+            yield Fix(pins={kind: pin.origin for kind, pin in pins.items()}, why=_whereabouts(wanted, outcome))
+            return
+
+
+def _pin_for(install: Install, by_path: bool) -> Pin:
+    """A pin whose origin is its own spelling."""
+    # An install that only a named path led to will not be found again by its version.
+    findable = not install.aliases and not all(how.startswith("beside") for how in install.found_by[:1] or [""])
+    if by_path or not findable or install.version is None or install.kind == "python":
+        return Pin(install.kind, str(install.path), paths=(install.path,))
+    text = str(install.version.cut(_PARTS_THAT_NAME_A_RELEASE.get(install.kind, 2)))
+    return Pin(install.kind, text, VersionRange.parse(text))
+
+
+def _whereabouts(wanted: Mapping[Kind, Install], outcome: Choice) -> str:
+    if list(wanted) == ["python"] and (tensorflow := outcome.get("tensorflow")) and tensorflow.found_by:
+        return f"has {tensorflow.label}"
+    places = (str(each.path) if len(wanted) == 1 else f"{each.path} ({each.label})" for each in wanted.values())
+    return f"installed at {' and '.join(places)}"
+
+
+def _other_archs(problem: Problem, retry: Retry) -> Iterator[Fix]:
+    request = problem.request
+
+    def works(archs: tuple[GpuArch, ...]) -> bool:
+        return bool(archs) and retry(replace(request, gpu_archs=archs)) is not None
+
+    kept: tuple[GpuArch, ...] = ()
+    for arch in reversed(request.gpu_archs):
+        if works((arch, *kept)):
+            kept = (arch, *kept)
+    if kept:
+        yield Fix(gpu_arch=",".join(map(str, kept)), why="leaves out what cannot be built")
+        return
+    oldest = min(request.gpu_archs).version
+    for major, minor in ((9, 0), (8, 6), (8, 0), (7, 5), (7, 0), (6, 0)):
+        arch = GpuArch(major, minor, form="compute")
+        if arch.version <= oldest and works((arch,)):
+            yield Fix(gpu_arch=str(arch), why="ships PTX, which the driver compiles for a newer GPU")
+            return

@@ -1,0 +1,86 @@
+"""Wishes, strongest first. A wish's name is the reason given for an install that it picks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from kitlock.model.install import Favour, Kind, Library, TensorFlow
+from kitlock.model.request import Request
+from kitlock.model.rule import Rule
+from kitlock.model.version import Version
+from kitlock.solver.constraints import Candidates
+from kitlock.solver.search import Candidate, Constraint
+
+Likeness = Callable[[Version, Version], bool]
+
+_SAME_RELEASE: Likeness = lambda one, other: one.cut(2).agrees_with(other)  # noqa: E731
+_SAME_MAJOR: Likeness = lambda one, other: one.major == other.major  # noqa: E731
+_NEXT_MAJOR: Likeness = lambda one, other: abs(one.major - other.major) == 1  # noqa: E731
+
+
+def of_the_user(request: Request, candidates: Candidates) -> Iterator[Constraint]:
+    """The lock, then what variables, modules and the active environment point at."""
+    for kind in candidates:
+        if kind in request.locked:
+            yield Constraint("kept from kitlock.lock", (kind,), partial(_is_at, request.locked[kind]))
+    if "python" in candidates and (python := request.default_python):
+        yield Constraint(python.origin, ("python",), lambda each: each is not None and python.admits(each))
+    favoured = [(each.favour, kind) for kind, found in candidates.items() for each in found if each and each.favour]
+    for favour, kind in sorted(dict.fromkeys(favoured), key=lambda pair: pair[0].rank):
+        yield Constraint(favour.why, (kind,), partial(_is_favoured, favour))
+
+
+def _is_at(path: Path, install: Candidate) -> bool:
+    return install is not None and (install.path == path or path in install.aliases)
+
+
+def _is_favoured(favour: Favour, install: Candidate) -> bool:
+    return install is not None and install.favour == favour
+
+
+def of_the_evidence(tested: Sequence[Rule], candidates: Candidates) -> Iterator[Constraint]:
+    """What TensorFlow was built with, then what it was tested with, then a library made for the CUDA."""
+    for kind in candidates:
+        if kind in ("cuda", "cudnn") and "tensorflow" in candidates:
+            for why, alike in (
+                ("TensorFlow was built with this release", _SAME_RELEASE),
+                ("the same major as TensorFlow was built with", _SAME_MAJOR),
+                ("the nearest major to the one that TensorFlow was built with", _NEXT_MAJOR),
+            ):
+                yield Constraint(why, (kind, "tensorflow"), partial(_as_tensorflow_has, alike))
+        rows = [rule for rule in tested if kind in rule.needs and all(name in candidates for name in rule.when)]
+        for subjects in dict.fromkeys(tuple(rule.when) for rule in rows):
+            kinds = tuple(dict.fromkeys((kind, *(other for other in candidates if other in subjects))))
+            same = [rule for rule in rows if tuple(rule.when) == subjects]
+            yield Constraint("a tested version", kinds, partial(_is_tested, same, kinds, True))
+            if kind != "python":
+                yield Constraint("the same major as a tested version", kinds, partial(_is_tested, same, kinds, False))
+        if kind in ("cudnn", "nccl", "tensorrt") and "cuda" in candidates:
+            yield Constraint("built for this CUDA", (kind, "cuda"), partial(_is_built_for, _SAME_RELEASE))
+            yield Constraint("built for this CUDA major", (kind, "cuda"), partial(_is_built_for, _SAME_MAJOR))
+
+
+def _as_tensorflow_has(alike: Likeness, install: Candidate, tensorflow: Candidate) -> bool:
+    if not install or not install.version or not isinstance(tensorflow, TensorFlow):
+        return False
+    wanted = tensorflow.cuda_version if install.kind == "cuda" else tensorflow.cudnn_version
+    return wanted is not None and alike(wanted, install.version)
+
+
+def _is_tested(rows: Sequence[Rule], kinds: tuple[Kind, ...], exactly: bool, *installs: Candidate) -> bool:
+    versions: dict[str, Version | None] = {
+        kind: each.version if each else None for kind, each in zip(kinds, installs, strict=True)
+    }
+    own = versions[kinds[0]]
+    return own is not None and any(
+        (own if exactly else own.cut(1 if own.major else 2)) in row.needs[kinds[0]]
+        and all(versions[name] in wanted for name, wanted in row.when.items())
+        for row in rows
+    )
+
+
+def _is_built_for(alike: Likeness, library: Candidate, cuda: Candidate) -> bool:
+    wanted = library.built_for_cuda if isinstance(library, Library) else None
+    return bool(wanted and cuda and cuda.version and alike(wanted, cuda.version))

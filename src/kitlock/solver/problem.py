@@ -1,0 +1,96 @@
+"""One way to build, stated for the search: candidates, hard constraints, risks and wishes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import Install, Inventory, Kind, TensorFlow, title
+from kitlock.model.plan import Finding
+from kitlock.model.request import Request, Requirements
+from kitlock.model.rule import Rule
+from kitlock.solver import constraints, preferences
+from kitlock.solver.search import Candidate, Choice, Constraint, Search
+
+
+def _newest_first(installs: Sequence[Install]) -> list[Candidate]:
+    """Of equal versions the more complete comes first, then the path decides: input order never does."""
+    ordered = sorted(installs, key=lambda each: (len(each.problems), len(each.path.parts), str(each.path)))
+    ordered.sort(key=lambda each: each.version.parts if each.version else (), reverse=True)
+    return [*ordered, None]
+
+
+class Problem:
+    def __init__(self, inventory: Inventory, way: Requirements, rules: Sequence[Rule], request: Request) -> None:
+        self.inventory, self.way, self.request = inventory, way, request
+        self.rules = [rule for rule in (*rules, *way.rules) if constraints.concerns(rule, inventory.host, way.builds)]
+        asked_for = [kind for kind in way.on_request if request.pinned(kind) or kind in request.locked]
+        self.candidates: dict[Kind, list[Candidate]] = {
+            kind: _newest_first([each for each in way.given if each.kind == kind] or inventory.of(kind))
+            for kind in dict.fromkeys((*way.kinds, *asked_for))
+        }
+        self.archs = request.gpu_archs if way.device == "gpu" else ()
+        self.facts = constraints.facts_of(inventory.host, self.archs)
+        self.search = Search(self.candidates)
+        stated = list(self._constraints())
+        self.hard = [each for each in stated if each.level == "hard"]
+        # What the installs say of each other counts before the tables' risks.
+        self.risks = [each for each in reversed(stated) if each.level == "risk"]
+        self.wishes = [
+            *preferences.of_the_user(request, self.candidates),
+            *self.risks,
+            *preferences.of_the_evidence([rule for rule in self.rules if rule.level == "tested"], self.candidates),
+        ]
+
+    def _constraints(self) -> Iterator[Constraint]:
+        """The later a constraint comes, the likelier a conflict is to be told in its terms."""
+        way, request = self.way, self.request
+        yield from self._knowledge(self.candidates, self.facts)
+        yield from (constraints.knows_suffix(arch) for arch in self.archs if arch.suffix)
+        if way.builds == "ops":
+            yield from constraints.for_installed_tensorflow(way.device == "gpu")
+        if way.cuda_components:
+            yield constraints.has_components(way.cuda_components)
+        yield from map(constraints.usable, self.candidates)
+        for kind, found in self.candidates.items():
+            # An optional kind may be missing from the machine, but not dropped to dodge a conflict.
+            if kind not in way.optional or any(each and each.usable for each in found):
+                yield constraints.present(kind)
+        if way.builds == "ops" and request.default_python:
+            yield constraints.from_pin(request.default_python)
+        yield from (constraints.from_pin(pin) for pin in request.pins if pin.kind in self.candidates)
+
+    def _knowledge(self, candidates: constraints.Candidates, facts: constraints.Facts) -> Iterator[Constraint]:
+        for rule in self.rules:
+            if rule.level != "tested":
+                yield from constraints.from_rule(rule, candidates, facts)
+        yield from constraints.from_limits(candidates, facts, self.way.builds)
+
+    def best(self) -> Choice | None:
+        return self.search.best(self.hard, self.wishes)
+
+    def accepts(self, choice: Choice, arch: GpuArch) -> bool:
+        """Whether the chosen installs can build for an architecture that was not asked for."""
+        chosen = {kind: [install] for kind, install in choice.items()}
+        stated = self._knowledge(chosen, constraints.facts_of(self.inventory.host, [arch]))
+        return all(each.met_by(choice) for each in stated if each.subject == "gpu_arch")
+
+    def default_archs(self, choice: Choice, common: Sequence[GpuArch]) -> tuple[tuple[GpuArch, ...], str]:
+        tensorflow = choice.get("tensorflow")
+        own = tensorflow.gpu_archs if isinstance(tensorflow, TensorFlow) else ()
+        if archs := tuple(arch for arch in own if self.accepts(choice, arch)):
+            return archs, "none was asked for; TensorFlow was built for these"
+        archs = tuple(arch for arch in common if self.accepts(choice, arch))
+        return archs, "none was asked for; these are the common ones that the toolkit knows"
+
+    def finding(self, constraint: Constraint, choice: Choice) -> Finding:
+        """A broken constraint as a whole sentence, with what was found."""
+        owner = choice[constraint.kinds[0]]
+        assert owner and constraint.explain
+        finding = constraint.explain(owner)
+        found = [each.label for kind in constraint.kinds[1:] if (each := choice[kind])]
+        if versions := self.facts.get(constraint.subject):
+            found.append(f"{title(constraint.subject)} {', '.join(map(str, versions))}")
+        suffix = f" (found {' and '.join(found)})" if found else ""
+        return replace(finding, message=f"{owner.label} {finding.message}{suffix}")

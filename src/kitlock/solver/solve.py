@@ -1,0 +1,125 @@
+"""The solver's entry: the first way to build that has a solution, or a conflict with proved fixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import COMPILERS, Inventory, Kind, title
+from kitlock.model.plan import Conflict, Finding, Plan
+from kitlock.model.request import Request, Requirements
+from kitlock.model.rule import Rule
+from kitlock.solver import conflict, fixes
+from kitlock.solver.problem import Problem
+from kitlock.solver.search import Choice
+
+#: For a GPU build when neither the user, the machine nor TensorFlow names an architecture.
+COMMON_ARCHS = tuple(map(GpuArch.parse, ("6.0", "7.0", "7.5", "8.0", "9.0")))
+
+
+def solve(
+    inventory: Inventory, ways: Sequence[Requirements], rules: Sequence[Rule], request: Request
+) -> Plan | Conflict:
+    def attempt(request: Request) -> tuple[list[Problem], Choice | None]:
+        tried = []
+        for way in _open_ways(inventory, ways, request):
+            tried.append(Problem(inventory, way, rules, request))
+            if choice := tried[-1].best():
+                return tried, choice
+        return tried, None
+
+    tried, choice = attempt(request)
+    if choice:
+        return _plan(tried, choice)
+    # Tell of the least demanding device, in the terms of its best way.
+    problem = next(each for each in tried if each.way.device == tried[-1].way.device)
+    core = problem.search.irreducible(problem.hard)
+    proved = fixes.propose(problem, core, lambda changed: attempt(changed)[1])
+    return replace(conflict.describe(problem, core), fixes=proved)
+
+
+def _open_ways(inventory: Inventory, ways: Sequence[Requirements], request: Request) -> list[Requirements]:
+    """The ways that the request leaves, the best first."""
+    if request.device:
+        open_ways = [way for way in ways if way.device == request.device]
+    else:
+        open_ways = [way for way in ways if way.by_default]
+        if request.pinned("cuda") or "cuda" in request.locked:
+            open_ways = [way for way in open_ways if way.device == "gpu"] or open_ways
+
+    def compiler(way: Requirements) -> Kind | None:
+        return next((kind for kind in way.kinds if kind in COMPILERS), None)
+
+    def rank(way: Requirements) -> tuple[bool, bool, int, bool]:
+        kind = compiler(way)
+        installs = inventory.of(kind) if kind else ()
+        favour = min((each.favour.rank for each in installs if each.favour), default=len(COMPILERS))
+        return way.device == "cpu", kind not in request.locked, favour, not installs
+
+    pinned = [way for way in open_ways if (kind := compiler(way)) and request.pinned(kind)]
+    return sorted(pinned or open_ways, key=rank)
+
+
+def _plan(tried: Sequence[Problem], choice: Choice) -> Plan:
+    problem = tried[-1]
+    request, way = problem.request, problem.way
+    selected = {kind: install for kind, install in choice.items() if install}
+    reasons: dict[str, str] = {kind: _reason(problem, choice, kind) for kind in selected}
+    reasons["device"] = f"asked for by {request.device_origin}" if request.device else way.why
+    if tried[0].way.device != way.device:
+        obstacle = conflict.describe(tried[0], tried[0].search.irreducible(tried[0].hard))
+        reasons["device"] = f"a GPU build is not possible: {obstacle.summary}"
+    archs = problem.archs
+    if archs:
+        reasons["gpu_arch"] = f"from {request.gpu_archs_origin}"
+    elif way.device == "gpu":
+        archs, reasons["gpu_arch"] = problem.default_archs(choice, COMMON_ARCHS)
+    warnings = [problem.finding(risk, choice) for risk in problem.risks if not risk.met_by(choice)]
+    warnings += [
+        Finding(
+            "missing-install",
+            f"no usable {title(kind)} was found, and the build needs one",
+            "the scan",
+            "risk",
+        )
+        for kind, install in choice.items()
+        if install is None
+    ]
+    unused = (pin.origin for pin in request.pins if pin.kind not in choice and pin.origin.startswith("--"))
+    return Plan(
+        host=problem.inventory.host,
+        selected=selected,
+        reasons=reasons,
+        gpu_archs=archs,
+        warnings=tuple(warnings),
+        notes=tuple(f"{origin} has no part in this build" for origin in unused),
+    )
+
+
+def _reason(problem: Problem, choice: Choice, kind: Kind) -> str:
+    install = choice[kind]
+    assert install
+    if pins := [pin.origin for pin in problem.request.pins if pin.kind == kind]:
+        return f"chosen by {' and '.join(pins)}"
+    if install in problem.way.given:
+        return ", ".join(install.found_by)
+    if kind == "tensorflow":
+        return "installed in that Python"
+    for wish in problem.wishes:
+        if wish.kinds[0] == kind and wish not in problem.risks and wish.met_by(choice):
+            return wish.name
+    rivals = [each for each in problem.candidates[kind] if each and each is not install]
+    if not rivals:
+        return "the only one found"
+    newest = problem.candidates[kind][0]
+    if newest and newest.version != install.version:
+        swapped = {**choice, kind: newest}
+        for constraint in (*reversed(problem.hard), *problem.risks):
+            if constraint.explain and constraint.met_by(choice) and not constraint.met_by(swapped):
+                owner = swapped[constraint.kinds[0]]
+                assert owner
+                demand = constraint.explain(owner).message.partition(":")[0]
+                return f"the newest that fits ({owner.label}: {demand})"
+        return "the newest that fits"
+    return f"the newest of {len(rivals) + 1} found"

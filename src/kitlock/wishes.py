@@ -1,0 +1,179 @@
+"""Ranking what the user said: flags, then TensorFlow's own variables, then settings."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kitlock.discovery.places import on_path
+from kitlock.model.errors import InputError, suggest
+from kitlock.model.gpu import GpuArch, in_order
+from kitlock.model.install import COMPILERS, GPU_KINDS, PINNABLE, Host, Kind
+from kitlock.model.options import Options
+from kitlock.model.request import Device, Pin
+from kitlock.model.version import VersionRange
+from kitlock.settings import Settings
+
+_PIN_VARIABLES: dict[Kind, tuple[str, ...]] = {
+    "python": ("PYTHON_BIN_PATH",),
+    "cuda": ("TF_CUDA_VERSION", "CUDA_TOOLKIT_PATH", "LOCAL_CUDA_PATH"),
+    "cudnn": ("TF_CUDNN_VERSION", "CUDNN_INSTALL_PATH", "LOCAL_CUDNN_PATH"),
+    "nccl": ("TF_NCCL_VERSION", "NCCL_INSTALL_PATH", "LOCAL_NCCL_PATH"),
+    "tensorrt": ("TF_TENSORRT_VERSION", "TENSORRT_INSTALL_PATH"),
+    "gcc": ("GCC_HOST_COMPILER_PATH",),
+    "clang": ("CLANG_CUDA_COMPILER_PATH", "CLANG_COMPILER_PATH"),
+    "bazel": ("USE_BAZEL_VERSION",),
+}
+_ARCH_VARIABLES = ("HERMETIC_CUDA_COMPUTE_CAPABILITIES", "TF_CUDA_COMPUTE_CAPABILITIES")
+_DEVICE_ANSWERS: dict[str, Device] = {
+    **dict.fromkeys(("1", "t", "true", "y", "yes"), "gpu"),
+    **dict.fromkeys(("0", "f", "false", "n", "no"), "cpu"),
+}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What one source says, or all of them together. Architectures wait for the host, because of `native`."""
+
+    pins: tuple[Pin, ...] = ()
+    device: Device | None = None
+    device_origin: str = ""
+    gpu_arch: str | None = None
+    gpu_arch_origin: str = ""
+    search: tuple[Path, ...] = ()
+
+    def over(self, weaker: Wishes) -> Wishes:
+        taken = {pin.kind for pin in self.pins}
+        if not taken.isdisjoint(COMPILERS):
+            taken.update(COMPILERS)
+        device, arch = (self if self.device else weaker), (self if self.gpu_arch else weaker)
+        return Wishes(
+            (*self.pins, *(pin for pin in weaker.pins if pin.kind not in taken)),
+            device.device,
+            device.device_origin,
+            arch.gpu_arch,
+            arch.gpu_arch_origin,
+            (*self.search, *weaker.search),
+        )
+
+
+def gather(options: Options, settings: Settings) -> Wishes:
+    return from_flags(options).over(_from_variables(options.variables)).over(_from_settings(settings, options))
+
+
+def from_flags(options: Options) -> Wishes:
+    if options.cpu and options.gpu_arch is not None:
+        raise InputError("--cpu and --gpu-arch contradict each other")
+    for name in options.pins:
+        if name not in PINNABLE:
+            raise InputError(f"{name!r} cannot be pinned", hint=suggest(name, PINNABLE))
+    pins = tuple(
+        _pin(kind, text, f"--{kind} {text}", Path(), options)
+        for kind in PINNABLE
+        if kind in options.pins and (text := os.fspath(options.pins[kind])) is not None
+    )
+    search = tuple(_absolute(os.fspath(folder), Path()) for folder in options.search)
+    for folder in search:
+        if not os.path.isdir(folder):
+            raise InputError(f"--search {folder}: no such folder")
+    if options.cpu:
+        return Wishes(pins, "cpu", "--cpu", search=search)
+    if options.gpu_arch is not None:
+        parse_archs(options.gpu_arch, "--gpu-arch", None)
+        return Wishes(pins, "gpu", "--gpu-arch", options.gpu_arch, "--gpu-arch", search)
+    asking = next((f"--{pin.kind}" for pin in pins if pin.kind in GPU_KINDS), "")
+    return Wishes(pins, "gpu" if asking else None, asking, search=search)
+
+
+def _from_variables(environ: Mapping[str, str]) -> Wishes:
+    given = {name: value.strip() for name, value in environ.items() if value.strip()}
+    roots = tuple(_absolute(root, Path()) for root in given.get("TF_CUDA_PATHS", "").split(",") if root)
+
+    def pins() -> Iterator[Pin]:
+        for kind, names in _PIN_VARIABLES.items():
+            for name in filter(given.__contains__, names):
+                origin = f"{name}={given[name]}"
+                if name.endswith("_PATH"):
+                    yield Pin(kind, origin, paths=(_program_or_path(given[name], Path(), environ),))
+                # Bazelisk also takes labels such as `latest`, and NCCL 1.3 means TensorFlow's own copy.
+                elif origin != "TF_NCCL_VERSION=1.3" and (kind != "bazel" or given[name][0].isdigit()):
+                    yield Pin(kind, origin, _range(given[name], origin))
+        # As in TensorFlow, the older variable overrides this one.
+        if roots and "CUDA_TOOLKIT_PATH" not in given:
+            yield Pin("cuda", f"TF_CUDA_PATHS={given['TF_CUDA_PATHS']}", paths=roots)
+
+    answer = given.get("TF_NEED_CUDA", "")
+    if answer and answer.lower() not in _DEVICE_ANSWERS:
+        raise InputError(f"TF_NEED_CUDA={answer} is neither yes nor no", hint="set it to 1 or 0")
+    arch_origin = next(filter(given.__contains__, _ARCH_VARIABLES), "")
+    device = _DEVICE_ANSWERS.get(answer.lower())
+    return Wishes(tuple(pins()), device, f"TF_NEED_CUDA={answer}", given.get(arch_origin), arch_origin, roots)
+
+
+def _from_settings(settings: Settings, options: Options) -> Wishes:
+    if settings.file is None:
+        return Wishes()
+    name, folder = settings.file.name, settings.file.parent
+    pins = tuple(
+        _pin(kind, text, f'{kind} = "{text}" in {name}', folder, options) for kind, text in settings.pins.items()
+    )
+    device: Device | None = "cpu" if settings.cpu else "gpu" if settings.gpu_arch else None
+    return Wishes(pins, device, name, settings.gpu_arch, f"gpu-arch in {name}", settings.search)
+
+
+def _pin(kind: Kind, text: str, origin: str, base: Path, options: Options) -> Pin:
+    if not text.strip() or "\0" in text:
+        raise InputError(f"{origin.strip()}: a version, a range or a path is needed")
+    if "/" not in text:
+        try:
+            return Pin(kind, origin, _range(text, origin))
+        except InputError:
+            if not os.path.exists(_program_or_path(text, base, options.variables)):
+                raise
+    path = _program_or_path(text, base, options.variables)
+    if options.root is not None and not path.is_relative_to(root := os.path.realpath(options.root)):
+        # The other machine's own spelling of a path is as good as ours.
+        inside = Path(root, path.relative_to("/"))
+        path = inside if os.path.lexists(inside) or not os.path.exists(path) else path
+    return Pin(kind, origin, paths=(path,))
+
+
+def _range(text: str, origin: str) -> VersionRange:
+    try:
+        return VersionRange.parse(text)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}", hint=f"{error.hint}, or give a path") from error
+
+
+def _program_or_path(text: str, base: Path, environ: Mapping[str, str]) -> Path:
+    """A bare name is a command, as in a shell, unless PATH has none."""
+    return next(on_path(text, environ) if "/" not in text else iter(()), None) or _absolute(text, base)
+
+
+def _absolute(text: str, base: Path) -> Path:
+    """Links stay: following one would lead out of a virtual environment."""
+    return Path(os.path.abspath(base / os.path.expanduser(text)))
+
+
+def parse_archs(text: str, origin: str, host: Host | None) -> tuple[GpuArch, ...]:
+    """A list of architectures. With no host, `native` is let through and adds nothing."""
+    words = [word for word in re.split(r"[,;\s]+", text) if word]
+    if not words:
+        raise InputError(f"{origin} names no architecture", hint="write it like 8.6 or 7.5,8.6")
+    archs: list[GpuArch] = []
+    for word in words:
+        if word.lower() != "native":
+            try:
+                archs.append(GpuArch.parse(word))
+            except InputError as error:
+                raise InputError(f"{origin}: {error}", hint=error.hint) from error
+        elif host:
+            unknown = [gpu.name for gpu in host.gpus if not gpu.arch]
+            if unknown or not host.gpus:
+                cause = f"the architecture of {unknown[0]} is unknown" if unknown else "no NVIDIA GPU was found"
+                raise InputError(f"{origin} native: {cause}", hint="name the architecture, as in --gpu-arch 8.6")
+            archs += [gpu.arch for gpu in host.gpus if gpu.arch]
+    return in_order(archs)

@@ -52,7 +52,8 @@ class ScaleGpuOp : public ScaleOp {
   void Scale(OpKernelContext* context, const float* x, float* y, int64_t size) override {
     cudaStream_t stream = context->eigen_device<Eigen::GpuDevice>().stream();
     cudaError_t status = LaunchScale(stream, x, y, size, factor_);
-    OP_REQUIRES(context, status == cudaSuccess, errors::Internal(cudaGetErrorString(status)));
+    OP_REQUIRES(context, status == cudaSuccess,
+                errors::Internal("cannot launch Scale: ", cudaGetErrorString(status)));
   }
 };
 

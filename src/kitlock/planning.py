@@ -13,8 +13,9 @@ from kitlock.model.errors import ConflictError, LockError
 from kitlock.model.gpu import GpuArch, in_order
 from kitlock.model.install import Host
 from kitlock.model.options import Options
+from kitlock.model.pin import Pin
 from kitlock.model.plan import Conflict, Plan
-from kitlock.model.request import Pin, Request
+from kitlock.model.request import Request
 from kitlock.projects.adapter import Project
 from kitlock.scanning import look
 from kitlock.settings import Settings

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
 
 from kitlock.model.install import PINNABLE, Kind
 
@@ -23,8 +23,7 @@ _KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", "library", *_LIBRARY_K
 _STANDARDS = ("11", "14", "17", "20", "23")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LibrarySettings:
+class LibrarySettings(NamedTuple):
     """One op library. Paths and patterns are relative to the project."""
 
     name: str | None = None
@@ -40,10 +39,9 @@ class LibrarySettings:
     link_flags: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(NamedTuple):
     file: Path | None = None
-    pins: Mapping[Kind, str] = field(default_factory=dict)
+    pins: Mapping[Kind, str] = MappingProxyType({})
     gpu_arch: str | None = None
     cpu: bool = False
     search: tuple[Path, ...] = ()

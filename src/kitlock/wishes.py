@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kitlock.discovery.places import on_path
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.gpu import GpuArch, in_order
 from kitlock.model.install import COMPILERS, GPU_KINDS, PINNABLE, Host, Kind
 from kitlock.model.options import Options
-from kitlock.model.request import Device, Pin
+from kitlock.model.pin import Device, Pin
 from kitlock.model.version import VersionRange
 from kitlock.settings import Settings
 
@@ -34,8 +34,7 @@ _DEVICE_ANSWERS: dict[str, Device] = {
 }
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(NamedTuple):
     """What one source says, or all of them together. Architectures wait for the host, because of `native`."""
 
     pins: tuple[Pin, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -34,9 +35,14 @@ def kitlock() -> None:
 
 
 def main() -> None:
+    # Starting up makes many objects and no garbage.
+    gc.set_threshold(100_000)
     # A scheduler's SIGTERM then unwinds as Ctrl-C does, so that files are restored and steps are stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="surrogateescape")  # Paths need not be UTF-8.
-    kitlock(prog_name="kitlock")
+    try:
+        kitlock(prog_name="kitlock")
+    finally:
+        gc.freeze()  # Spares the collection at exit.

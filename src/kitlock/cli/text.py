@@ -8,20 +8,20 @@ from collections.abc import Sequence
 
 import click
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "hint": "cyan"}
 #: A longer cell does not widen its column for the other rows.
-_WIDEST_COLUMN = 56
+_WIDEST_COLUMN = 64
 
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may come from files and programs, and so must not steer the terminal."""
-    click.echo(_CONTROL.sub("", text), err=err)
+    click.echo(re.sub(_CONTROL, "", text), err=err)
 
 
 def remark(kind: str, text: str) -> None:
     label = f"{kind}:" if os.environ.get("NO_COLOR") else click.style(f"{kind}:", fg=_COLOURS[kind], bold=True)
-    click.echo(f"{label} {_CONTROL.sub('', text)}", err=True)
+    click.echo(f"{label} {re.sub(_CONTROL, '', text)}", err=True)
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:

@@ -12,8 +12,8 @@ from kitlock.model.version import Version, VersionRange
 #: From this CUDA on, one build serves every minor release of a major.
 _FIRST_MINOR_COMPATIBLE = 11
 _CUDA = r"([89]|1[0-9])(?![0-9])(?:\.([0-9])(?![0-9]))?"
-_TAGGED = re.compile(rf"(?:cuda(?:core|toolkit)?[-_]?|[-_+]cu){_CUDA}", re.IGNORECASE)
-_CONDA_DEPENDENCY = re.compile(rf'"(?:cuda-version|cudatoolkit) (>=)?=*{_CUDA}')
+_TAGGED = rf"(?i)(?:cuda(?:core|toolkit)?[-_]?|[-_+]cu){_CUDA}"
+_CONDA_DEPENDENCY = rf'"(?:cuda-version|cudatoolkit) (>=)?=*{_CUDA}'
 
 
 def built_for_cuda(machine: Machine, kind: str, root: Path, own: Version | None) -> Version | None:
@@ -38,13 +38,13 @@ def _version(major: str, minor: str | None) -> Version:
 
 
 def _tagged(text: str) -> Version | None:
-    match = _TAGGED.search(text)
+    match = re.search(_TAGGED, text)
     return _version(match[1], match[2]) if match else None
 
 
 def _from_conda(machine: Machine, kind: str, root: Path) -> Version | None:
     for record in machine.globs(root, (f"conda-meta/lib{kind}-*.json", f"conda-meta/{kind}-*.json")):
-        if match := _CONDA_DEPENDENCY.search(machine.read(record)):
+        if match := re.search(_CONDA_DEPENDENCY, machine.read(record)):
             any_minor = match[1] and int(match[2]) >= _FIRST_MINOR_COMPATIBLE
             return _version(match[2], None if any_minor else match[3])
     return None

@@ -121,7 +121,7 @@ def _folders(machine: Machine, root: Path) -> tuple[list[Path], list[Path]]:
     # The HPC SDK keeps the maths libraries in a tree of their own.
     roots = [root, root / "extras/CUPTI", root.parent.parent / "math_libs" / root.name]
     own = [folder for part in roots for folder in prefix.include_dirs(machine, part)]
-    if not machine.find_file(own, "cublas_api.h") and _cublas_is_in_usr(machine, own):
+    if _cublas_is_in_usr(machine, own) and not machine.find_file(own, "cublas_api.h"):
         roots.append(machine.at("usr"))
     headers = {"cuda.h", "crt", *COMPONENTS.values()}
     includes = (folder for part in roots for folder in prefix.include_dirs(machine, part))
@@ -132,7 +132,7 @@ def _folders(machine: Machine, root: Path) -> tuple[list[Path], list[Path]]:
             dict.fromkeys(
                 machine.real(folder)
                 for folder in libraries
-                if any(name.startswith(("libcudart", "libcublas", "libcupti")) for name in machine.names(folder))
+                if any(machine.starting_with(folder, start) for start in ("libcudart", "libcublas", "libcupti"))
             )
         ),
     )
@@ -140,10 +140,9 @@ def _folders(machine: Machine, root: Path) -> tuple[list[Path], list[Path]]:
 
 def _cublas_is_in_usr(machine: Machine, includes: list[Path]) -> bool:
     """The packages of CUDA 10.1 and 10.2 put cuBLAS 10 into /usr."""
-    toolkit = macro(machine.read(machine.find_file(includes, "cuda.h"), 1 << 17), "CUDA_VERSION")
-    if toolkit not in ("10010", "10020"):
+    if macro(machine.read(machine.at("usr/include/cublas_api.h"), 1 << 15), "CUBLAS_VER_MAJOR") != "10":
         return False
-    return macro(machine.read(machine.at("usr/include/cublas_api.h")), "CUBLAS_VER_MAJOR") == "10"
+    return macro(machine.read(machine.find_file(includes, "cuda.h"), 1 << 17), "CUDA_VERSION") in ("10010", "10020")
 
 
 def _ask_nvcc(machine: Machine, nvcc: Path | None, root: Path) -> tuple[Version | None, list[Problem]]:

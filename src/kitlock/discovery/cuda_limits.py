@@ -13,7 +13,7 @@ _FIRST_NVCC_THAT_LISTS = Version.of(11, 1)
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 #: An `#if` on the compiler's version, and the directive that follows it.
 _CHECK = r"#[ \t]*if[^\n]*?{}[ \t]*(>=?)[ \t]*([0-9]{{1,3}})([^\n]*)\s*(#[ \t]*error)?"
-_MINOR = re.compile(r"__GNUC_MINOR__[ \t]*>[ \t]*([0-9]{1,3})")
+_MINOR = r"__GNUC_MINOR__[ \t]*>[ \t]*([0-9]{1,3})"
 
 
 def compiler_limits(machine: Machine, includes: list[Path]) -> tuple[Limit, ...]:
@@ -32,7 +32,7 @@ def compiler_limits(machine: Machine, includes: list[Path]) -> tuple[Limit, ...]
             continue
         sign, major, rest, _ = stopping[-1] if stopping else disarmed[0]
         newest = str(int(major) - (sign == ">="))
-        if minor := _MINOR.search(rest):
+        if minor := re.search(_MINOR, rest):
             newest += f".{minor[1]}"
         level: Level = "hard" if stopping else "risk"
         # Only under nvcc is clang a host. TensorFlow's own build has clang compile the CUDA itself.

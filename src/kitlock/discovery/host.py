@@ -26,6 +26,7 @@ def probe(machine: Machine) -> Host:
     release = machine.read(machine.at("etc/os-release")) or machine.read(machine.at("usr/lib/os-release"))
     facts = dict(re.findall(r"""^(\w+)=["']?([^"'\n]*)""", release, re.MULTILINE))
     libraries = prefix.library_dirs(machine, machine.at("usr")) + prefix.library_dirs(machine, machine.at("/"))
+    libstdcxx = machine.find_file(libraries, "libstdc++.so.6")
     driver, gpus = _gpus(machine, libraries)
     return Host(
         os="macos" if apple else "linux",
@@ -33,7 +34,7 @@ def probe(machine: Machine) -> Host:
         distribution="macOS" if apple else facts.get("ID", ""),
         os_version=Version.find(apple or facts.get("VERSION_ID", "")),
         glibc=None if apple else _glibc(machine, libraries),
-        libstdcxx=newest_library(machine, libraries, "stdc++"),
+        libstdcxx=machine.real(libstdcxx) if libstdcxx else None,
         cores=usable_cores(machine),
         memory_bytes=usable_memory(machine),
         driver=driver,
@@ -41,7 +42,7 @@ def probe(machine: Machine) -> Host:
     )
 
 
-def newest_library(machine: Machine, folders: list[Path], stem: str) -> Version | None:
+def _newest_library(machine: Machine, folders: list[Path], stem: str) -> Version | None:
     versions = (prefix.library_version(machine, path) for path in prefix.shared_libraries(machine, folders, stem))
     return max(filter(None, versions), default=None)
 
@@ -108,7 +109,7 @@ def _gpus(machine: Machine, libraries: list[Path]) -> tuple[Version | None, tupl
     if rows:
         return Version.find(rows[0][0]), tuple(Gpu(row[1], _architecture(row[1], row[-1])) for row in rows)
     loaded = re.search(r"\s([0-9]+\.[0-9.]+)\s", machine.read(machine.at("proc/driver/nvidia/version")))
-    installed = newest_library(machine, libraries, "cuda")
+    installed = _newest_library(machine, libraries, "cuda")
     return Version.find(loaded[1]) if loaded else installed if installed and installed.parts[1:] else None, ()
 
 

@@ -23,8 +23,9 @@ class LibraryKind(NamedTuple):
 
     def find(self, machine: Machine, place: Place) -> Iterator[Path]:
         root = prefix.root_of(machine, place)
-        files = self._headers(machine, root) or self._libraries(machine, root)
-        if files:
+        if not prefix.mentions(machine, root, self.headers[0][:4], f"lib{self.stem}."):
+            return
+        if files := self._headers(machine, root) or self._libraries(machine, root):
             home = prefix_of(machine.real(files[0]).parent)
             yield home if self._libraries(machine, home) else machine.real(root)
 

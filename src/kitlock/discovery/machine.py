@@ -5,19 +5,21 @@ No method raises for a file that is missing, unreadable or a loop of links: it j
 
 from __future__ import annotations
 
-import fnmatch
-import mmap
+import bisect
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kitlock.discovery import probes
 from kitlock.discovery.probes import Answer, ProbeCache
 from kitlock.model.version import Version
 
+_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\n/]*)")
 _MAX_LINKS = 40
 _MAX_READ = 16 << 20
+#: Files under /proc and /sys say that they are empty.
+_PSEUDO_FILE_SIZE = 1 << 16
 
 
 class Machine:
@@ -28,6 +30,8 @@ class Machine:
         self._top = Path(os.path.realpath(root or "/"))
         self._inside = os.path.join(self._top, "")
         self._listings: dict[str, frozenset[str]] = {}
+        self._sorted: dict[str, list[str]] = {}
+        self._matches: dict[tuple[str, tuple[str, ...]], list[Path]] = {}
         self._real: dict[str, str] = {str(self._top): str(self._top), "/": "/"}
 
     def at(self, path: str) -> Path:
@@ -46,12 +50,12 @@ class Machine:
 
     def real(self, path: Path) -> Path:
         """The path without links. An absolute link under a root stays under that root."""
-        return Path(self._resolve(str(path)))
+        return Path(self.resolve(str(path)))
 
-    def _resolve(self, path: str, links: int = 0) -> str:
+    def resolve(self, path: str, links: int = 0) -> str:
         if path not in self._real:
             folder, _, name = path.rpartition("/")
-            folder = self._resolve(folder or "/", links)
+            folder = self.resolve(folder or "/", links)
             if name == "..":
                 resolved = folder if folder == str(self._top) else os.path.dirname(folder)
             elif name in ("", "."):
@@ -69,12 +73,12 @@ class Machine:
         if links >= _MAX_LINKS:
             return path
         if target.startswith("/") and path.startswith(self._inside):
-            beyond_root = not self._resolve(target, links + 1).startswith(self._inside)
+            beyond_root = not self.resolve(target, links + 1).startswith(self._inside)
             target = self._inside + target.lstrip("/") if beyond_root else target
-        return self._resolve(os.path.join(os.path.dirname(path), target), links + 1)
+        return self.resolve(os.path.join(os.path.dirname(path), target), links + 1)
 
     def _openable(self, path: Path | str) -> str:
-        return self._resolve(str(path)) if self.root else str(path)
+        return self.resolve(str(path)) if self.root else str(path)
 
     def names(self, folder: Path | str) -> frozenset[str]:
         key = str(folder)
@@ -85,28 +89,48 @@ class Machine:
                 self._listings[key] = frozenset()
         return self._listings[key]
 
-    def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
-        first, _, rest = pattern.partition("/")
-        names = self.names(folder)
-        for name in sorted(fnmatch.filter(names, first) if "*" in first else names & {first}):
-            if rest:
-                yield from self.glob(folder / name, rest)
-            else:
-                yield folder / name
+    def starting_with(self, folder: Path | str, start: str) -> list[str]:
+        """In order. /usr/bin and /usr/lib have thousands of names, and every kind asks about them."""
+        key = str(folder)
+        if key not in self._sorted:
+            self._sorted[key] = sorted(self.names(key))
+        names = self._sorted[key]
+        return names[bisect.bisect_left(names, start) : bisect.bisect_left(names, f"{start}\U0010ffff")]
 
-    def globs(self, folder: Path, patterns: Iterable[str]) -> list[Path]:
-        return [path for pattern in patterns for path in self.glob(folder, pattern)]
+    def glob(self, folder: Path, pattern: str) -> list[Path]:
+        """Each part of the pattern may have one `*`."""
+        found = [str(folder).rstrip("/")]
+        for part in pattern.split("/"):
+            start, star, end = part.partition("*")
+            if star:
+                found = [
+                    f"{above}/{name}"
+                    for above in found
+                    for name in self.starting_with(above or "/", start)
+                    if name.endswith(end, len(start))
+                ]
+            else:
+                found = [f"{above}/{part}" for above in found if part in self.names(above or "/")]
+            if not found:
+                break
+        return [Path(path) for path in found]
+
+    def globs(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+        key = (str(folder), patterns)
+        if key not in self._matches:
+            self._matches[key] = [path for pattern in patterns for path in self.glob(folder, pattern)]
+        return self._matches[key].copy()
 
     def find_file(self, folders: Iterable[Path], pattern: str) -> Path | None:
         return next((path for folder in folders for path in self.glob(folder, pattern) if self.is_file(path)), None)
 
-    def is_file(self, path: Path) -> bool:
+    def is_file(self, path: Path | str) -> bool:
         return os.path.isfile(self._openable(path))
 
-    def is_dir(self, path: Path) -> bool:
+    def is_dir(self, path: Path | str) -> bool:
         return os.path.isdir(self._openable(path))
 
-    def is_program(self, path: Path) -> bool:
+    def is_program(self, path: Path | str) -> bool:
         return self.is_file(path) and os.access(self._openable(path), os.X_OK)
 
     def read(self, path: Path | None, limit: int = _MAX_READ) -> str:
@@ -114,7 +138,7 @@ class Machine:
             return ""
         try:
             with open(self._openable(path), encoding="utf-8-sig", errors="replace") as file:
-                return file.read(limit)
+                return file.read(min(limit, os.fstat(file.fileno()).st_size or _PSEUDO_FILE_SIZE))
         except OSError:
             return ""
 
@@ -122,6 +146,8 @@ class Machine:
         """What follows the first `marker` in a binary file of any size."""
 
         def search() -> Answer:
+            import mmap
+
             try:
                 with open(real, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                     start = data.find(marker)
@@ -146,10 +172,10 @@ def macro(header: str, name: str) -> str | None:
     """The value of a `#define`, without quotes. One that names another macro is followed."""
     value = None
     for _ in range(3):
-        match = re.search(rf"#[ \t]*define[ \t]+{name}[ \t]+(\S[^\n/]*)", header)
-        if not match:
+        stated = next((match[2] for match in _DEFINE.finditer(header) if match[1] == name), None)
+        if stated is None:
             break
-        value = name = match[1].strip().strip('"')
+        value = name = stated.strip().strip('"')
         if not name.isidentifier():
             break
     return value

@@ -40,6 +40,7 @@ _NEVER_ENTERED = frozenset(
     ["bin", "sbin", "include", "lib", "lib64", "libexec", "share", "man", "etc", "src", "doc", "targets",
      "pkgs", "conda-meta", "sources", "build", "modulefiles", "ebfiles_repo", "node_modules"]
 )  # fmt: skip
+_SIGNS_OF_AN_INSTALL = ("bin", "include", "lib", "targets", "Contents", "intel64", "bazel", "gcc", "clang", "python")
 _MAX_DEPTH = 8
 _MAX_UNKNOWN_CHILDREN = 64
 
@@ -99,41 +100,43 @@ def on_path(name: str, environ: Mapping[str, str]) -> Iterator[Path]:
 def all_places(machine: Machine, search: Iterable[Path]) -> list[Place]:
     places = [*_from_variables(machine), *_from_loader(machine)]
     for folder in search:
-        places += _descend(machine, folder, "--search", unknown_levels=1, crowd=None)
+        places += _descend(machine, folder, "--search", unknown_levels=1)
     top = machine.at("/")
     places += [Place(path, "standard location") for path in machine.globs(top, _SYSTEM_PREFIXES)]
     for cellar in machine.globs(top, _HOMEBREW_CELLARS):
         formulae = (path for path in machine.glob(cellar, "*") if _WORTH_ENTERING.match(path.name))
         places += [Place(keg, "Homebrew") for formula in formulae for keg in machine.glob(formula, "*")]
     for folder in machine.globs(top, _SITE_FOLDERS):
-        places += _descend(machine, folder, f"under {machine.own_name(folder)}", unknown_levels=2, crowd=None)
+        places += _descend(machine, folder, f"under {machine.own_name(folder)}", unknown_levels=2)
     for home in machine.homes():
         places += _in_home(machine, home)
     return places
 
 
-def _descend(
-    machine: Machine,
-    folder: Path,
-    how: str,
-    unknown_levels: int = 0,
-    crowd: int | None = _MAX_UNKNOWN_CHILDREN,
-    above: tuple[Path, ...] = (),
-) -> Iterator[Place]:
-    """`folder`, and what lies below it along names that installs and their shelves have."""
-    names = machine.names(folder)
-    if not names or (real := machine.real(folder)) in above:
-        return
-    yield Place(folder, how)
-    if len(above) >= _MAX_DEPTH:
-        return
-    is_prefix = bool(above) and not names.isdisjoint(("bin", "include", "lib"))
-    try_unknown = unknown_levels > 0 and not is_prefix and (crowd is None or len(names) <= crowd)
-    for name in sorted(names - _NEVER_ENTERED):
-        if folder.name.endswith(("envs", ".virtualenvs")) or _WORTH_ENTERING.match(name):
-            yield from _descend(machine, folder / name, how, unknown_levels, above=(*above, real))
-        elif try_unknown and not name.startswith("."):
-            yield from _descend(machine, folder / name, how, unknown_levels - 1, above=(*above, real))
+def _descend(machine: Machine, top: Path, how: str, unknown_levels: int = 0) -> Iterator[Place]:
+    """`top`, and what lies below it along names that installs and their shelves have.
+
+    Folders of other names are entered too, `unknown_levels` times on the way down.
+    """
+
+    def visit(folder: str, unknown_levels: int, above: tuple[str, ...]) -> Iterator[Place]:
+        names = machine.names(folder)
+        if not names:
+            return
+        if not above or any(name.startswith(_SIGNS_OF_AN_INSTALL) for name in names):
+            yield Place(Path(folder), how)
+        is_shelf = not above or (names.isdisjoint(("bin", "include", "lib")) and len(names) <= _MAX_UNKNOWN_CHILDREN)
+        holds_environments = folder.endswith("envs")
+        real = machine.resolve(folder)
+        if len(above) >= _MAX_DEPTH or real in above:
+            return
+        for name in sorted(names):
+            if holds_environments or (name not in _NEVER_ENTERED and _WORTH_ENTERING.match(name)):
+                yield from visit(f"{folder}/{name}", unknown_levels, (*above, real))
+            elif unknown_levels and is_shelf and not name.startswith(".") and name not in _NEVER_ENTERED:
+                yield from visit(f"{folder}/{name}", unknown_levels - 1, (*above, real))
+
+    return visit(str(top), unknown_levels, ())
 
 
 def _in_home(machine: Machine, home: Path) -> Iterator[Place]:
@@ -176,13 +179,13 @@ def _from_variables(machine: Machine) -> Iterator[Place]:
         for path in folders(variable):
             module = next((module for module in modules if _belongs_to(module, path)), None)
             favour = Favour(BY_MODULE, f"its module is loaded ({module})") if module else None
-            yield Place(prefix_of(path), variable, favour=favour)
+            yield Place(prefix_of(machine.real(path)), variable, favour=favour)
     for variable, below in (
         ("EASYBUILD_PREFIX", "software"), ("EASYBUILD_INSTALLPATH", "software"), ("SPACK_ROOT", "opt"),
         ("MAMBA_ROOT_PREFIX", ""), ("CONDA_ENVS_PATH", ""), ("NVHPC_ROOT", ""), ("PYENV_ROOT", "versions"),
     ):  # fmt: skip
         for path in folders(variable):
-            yield from _descend(machine, path / below, variable, unknown_levels=1, crowd=None)
+            yield from _descend(machine, path / below, variable, unknown_levels=1)
     for conda in folders("CONDA_EXE"):
         yield from _descend(machine, prefix_of(conda.parent), "CONDA_EXE")
     for cache in folders("BAZELISK_HOME") + [path / "bazelisk" for path in folders("XDG_CACHE_HOME")]:
@@ -198,4 +201,4 @@ def _from_loader(machine: Machine) -> Iterator[Place]:
     for file in machine.globs(machine.at("etc"), ("ld.so.conf", "ld.so.conf.d/*.conf")):
         for line in machine.read(file).splitlines():
             if line.startswith("/"):
-                yield Place(prefix_of(machine.at(line.partition("#")[0].strip())), "the loader's path")
+                yield Place(prefix_of(machine.real(machine.at(line.partition("#")[0].strip()))), "the loader's path")

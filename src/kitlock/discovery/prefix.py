@@ -17,8 +17,16 @@ _LIBRARY = ("targets/*/lib", "lib64", "lib", "lib/*-linux-gnu")
 
 def _this_processor_first(folders: list[Path]) -> list[Path]:
     """A toolkit may also hold `targets/` for cross-compiling."""
+    if len(folders) < 2 or folders[1].parts[-3:-2] != ("targets",):
+        return folders
     ours = ("sbsa", "aarch64") if os.uname().machine == "aarch64" else (os.uname().machine,)
     return sorted(folders, key=lambda path: path.parts[-3:-2] == ("targets",) and not path.parent.name.startswith(ours))
+
+
+def mentions(machine: Machine, root: Path, *starts: str) -> bool:
+    """Whether any header or library is named like this: one quick look that rules out most prefixes."""
+    folders = machine.globs(root, _INCLUDE + _LIBRARY)
+    return any(machine.starting_with(folder, start) for folder in (root, *folders) for start in starts)
 
 
 def include_dirs(machine: Machine, root: Path) -> list[Path]:
@@ -38,12 +46,7 @@ def root_of(machine: Machine, place: Place) -> Path:
 
 def shared_libraries(machine: Machine, folders: Iterable[Path], stem: str) -> list[Path]:
     """Every `libSTEM.so*` and `libSTEM*.dylib` that is not a dead link."""
-    start = f"lib{stem}."
-    named = (
-        folder / name
-        for folder in folders
-        for name in sorted(name for name in machine.names(folder) if name.startswith(start))
-    )
+    named = (folder / name for folder in folders for name in machine.starting_with(folder, f"lib{stem}."))
     return [path for path in named if (".so" in path.name or path.suffix == ".dylib") and machine.is_file(path)]
 
 
@@ -55,12 +58,14 @@ def programs(machine: Machine, place: Place, word: str, name: re.Pattern[str]) -
     """The programs of a place whose names hold `word` and match `name`, or the place itself if it is one."""
     if not machine.names(place.path):
         return [place.path] if (place.named or place.favour) and machine.is_file(place.path) else []
-    found = (
-        Path(folder, entry)
-        for folder in (f"{place.path}/bin", place.path)
-        for entry in sorted(entry for entry in machine.names(folder) if word in entry and name.fullmatch(entry))
-    )
-    return [path for path in found if machine.is_program(path)]
+    folders = (f"{place.path}/bin", place.path) if "bin" in machine.names(place.path) else (place.path,)
+    found = [
+        f"{folder}/{entry}"
+        for folder in folders
+        for entry in machine.names(folder)
+        if word in entry and name.fullmatch(entry)
+    ]
+    return [Path(path) for path in sorted(found) if machine.is_program(path)]
 
 
 def versions_in_name(root: Path, version: Version | None, agreeing_parts: int) -> tuple[Version, ...]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
+import operator
 import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -17,6 +19,8 @@ TIMEOUT_SECONDS = 5.0
 _MAX_OUTPUT = 1 << 20
 _MAX_THREADS = 32
 _MAX_ENTRIES = 5000
+
+_before_waiting: ContextVar[Callable[[], None]] = ContextVar("before_waiting", default=lambda: None)
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -35,6 +39,7 @@ def run(argv: Sequence[str], environ: Mapping[str, str], timeout: float | None =
     import signal
     import subprocess
 
+    _before_waiting.get()()
     timeout = timeout or TIMEOUT_SECONDS
     try:
         process = subprocess.Popen(
@@ -108,22 +113,32 @@ class ProbeCache:
 
 
 def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """`map` on threads. concurrent.futures would add a tenth to a scan's time just by being imported."""
+    """`map`, where a new thread takes over the queue whenever one starts to wait for a program.
+
+    A pool would be simpler, but with a warm cache its threads and its import cost a fifth of a scan.
+    """
     pending = iter(list(enumerate(items)))
     outcomes: dict[int, Outcome] = {}
     errors: list[Exception] = []
+    threads: list[threading.Thread] = []
+
+    def recruit() -> None:
+        if len(threads) < _MAX_THREADS and operator.length_hint(pending):
+            thread = threading.Thread(target=drain, daemon=True)
+            thread.start()
+            threads.append(thread)
 
     def drain() -> None:
+        token = _before_waiting.set(recruit)
         for index, item in pending:
             try:
                 outcomes[index] = work(item)
             except Exception as error:
                 errors.append(error)
+        _before_waiting.reset(token)
 
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(_MAX_THREADS, len(items)))]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
+    drain()
+    for thread in threads:  # It may grow meanwhile: a thread recruits only before it ends.
         thread.join()
     if errors:
         raise errors[0]

@@ -34,7 +34,9 @@ def active_python(environ: Mapping[str, str]) -> Path | None:
 
 def find(machine: Machine, place: Place) -> Iterator[Path]:
     if place.path.name != "shims":
-        yield from (_canonical(machine, path) for path in prefix.programs(machine, place, "python", _NAME))
+        programs = prefix.programs(machine, place, "python", _NAME)
+        by_file = {machine.resolve(str(path)): path for path in programs}
+        yield from (_canonical(machine, path) for path in by_file.values())
 
 
 def _canonical(machine: Machine, path: Path) -> Path:
@@ -59,7 +61,7 @@ def probe(machine: Machine, path: Path) -> Python:
         base = machine.at(settings["home"]).parent
     version = Version.find(settings.get("version") or settings.get("version_info") or "")
     series = version.cut(2) if version else Version.find(machine.real(path).name)
-    patterns = (f"include/python{series}/patchlevel.h", f"include/python{series}[mt]*/patchlevel.h")
+    patterns = (f"include/python{series}/patchlevel.h", f"include/python{series}m/patchlevel.h")
     header = next(iter(machine.globs(base, patterns)), None)
     stated = machine.read(header)
     version = macro_version(stated, "PY_MAJOR_VERSION", "PY_MINOR_VERSION", "PY_MICRO_VERSION") or version
@@ -88,8 +90,8 @@ def _site_dirs(machine: Machine, home: Path, version: Version | None) -> list[Pa
     if not version:
         return []
     series = f"python{version.cut(2)}"
-    patterns = [f"{lib}/{series}/{name}-packages" for lib in ("lib", "lib64") for name in ("site", "dist")]
-    return machine.globs(home, [*patterns, f"lib/python{version.major}/dist-packages"])
+    names = (f"lib/{series}/site", f"lib64/{series}/site", f"lib/{series}/dist", f"lib/python{version.major}/dist")
+    return [Path(folder) for name in names if machine.is_dir(folder := f"{home}/{name}-packages")]
 
 
 def interview(machine: Machine, path: Path) -> Python:

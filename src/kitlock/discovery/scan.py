@@ -12,13 +12,10 @@ from kitlock.discovery.machine import Machine
 from kitlock.discovery.places import Place, all_places
 from kitlock.discovery.probes import ProbeCache, in_parallel
 from kitlock.files import cache_dir
-from kitlock.model.install import GPU_KINDS, KINDS, Compiler, Host, Install, Inventory, Kind, Problem, Python
+from kitlock.model.install import BESIDE, GPU_KINDS, KINDS, Compiler, Host, Install, Inventory, Kind, Problem, Python
 
 AnInstall = TypeVar("AnInstall", bound=Install)
 Sightings = dict[tuple[Kind, Path], list[Place]]
-
-#: Starts the `found_by` of an install that only another kind's pin led to.
-BESIDE = "beside "
 
 
 class Finder(NamedTuple):
@@ -97,8 +94,6 @@ def _sight(
     seen: dict[tuple[Kind, Path, bool], list[Path]] = {}
     for place in places:
         is_given = bool(place.named or place.favour)
-        if not is_given and not _could_hold_installs(machine, place.path):
-            continue
         for kind in place.kinds:
             if kind in finders:
                 if (key := (kind, place.path, is_given)) not in seen:
@@ -106,24 +101,6 @@ def _sight(
                 for path in seen[key]:
                     sightings.setdefault((kind, path), []).append(place)
     return sightings
-
-
-def _could_hold_installs(machine: Machine, folder: Path) -> bool:
-    """Most places are only shelves, and one look spares them every finder's."""
-    signs = (
-        "bin",
-        "include",
-        "lib",
-        "targets",
-        "Contents",
-        "usr",
-        "intel64",
-        "bazel",
-        "gcc",
-        "clang",
-        "python",
-    )
-    return any(name.startswith(signs) for name in machine.names(folder))
 
 
 def _pythons(machine: Machine, places: list[Place]) -> list[Python]:

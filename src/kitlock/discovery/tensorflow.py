@@ -12,7 +12,7 @@ from kitlock.model.gpu import GpuArch, in_order
 from kitlock.model.install import Limit, Problem, TensorFlow
 from kitlock.model.version import Version, VersionRange
 
-_RECORD = re.compile(
+_RECORD = (
     r"(?:(?:intel_)?tensorflow|tf_nightly)(?:_(?:cpu|gpu|macos|rocm|intel|aarch64|cpu_aws))?"
     r"-([0-9][^-]*?)(?:-py[0-9.]+)?\.(?:dist|egg)-info"
 )
@@ -66,7 +66,7 @@ def _version(machine: Machine, package: Path, include: Path) -> Version | None:
     """The headers decide between records that upgrades left behind. From 2.20 they have no numbers."""
     header = machine.read(include / "tensorflow/core/public/version.h")
     stated = macro_version(header, "TF_MAJOR_VERSION", "TF_MINOR_VERSION", "TF_PATCH_VERSION")
-    matches = filter(None, map(_RECORD.fullmatch, machine.names(package.parent)))
+    matches = filter(None, (re.fullmatch(_RECORD, name) for name in machine.names(package.parent)))
     recorded = [Version(found.parts, match[1]) for match in matches if (found := Version.find(match[1]))]
     return max((version for version in recorded if not stated or version == stated), default=stated)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from kitlock.model.errors import InputError
 from kitlock.model.version import Version
 
-_SPELLING = re.compile(r"(?:(sm|compute)_?)?([1-9][0-9]?)\.?([0-9])([af]?)(\+ptx)?", re.IGNORECASE)
+_SPELLING = r"(?i)(?:(sm|compute)_?)?([1-9][0-9]?)\.?([0-9])([af]?)(\+ptx)?"
 
 
 @dataclass(frozen=True, order=True)
@@ -23,7 +23,7 @@ class GpuArch:
 
     @classmethod
     def parse(cls, text: str) -> GpuArch:
-        match = _SPELLING.fullmatch(text)
+        match = re.fullmatch(_SPELLING, text)
         if not match or int(match[2]) < 2:
             raise InputError(
                 f"{text!r} is not a GPU architecture",

@@ -18,6 +18,9 @@ PINNABLE: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in ("tenso
 GPU_KINDS: tuple[Kind, ...] = ("cuda", "cudnn", "nccl", "tensorrt")
 COMPILERS: tuple[Kind, ...] = ("gcc", "clang", "xcode")
 
+#: Starts the `found_by` of an install that only another install led to.
+BESIDE = "beside "
+
 Level = Literal["hard", "risk", "tested"]
 Activity = Literal["tensorflow", "ops"]
 
@@ -59,7 +62,7 @@ class Favour(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Install:
-    """One install of one kind. Subclasses add what is particular to the kind."""
+    """One install of one kind. Subclasses add what is particular to the kind, and compare as Installs."""
 
     kind: Kind
     version: Version | None
@@ -86,7 +89,7 @@ class Install:
         return f"{title(self.kind)} {self.version or '(unknown version)'}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cuda(Install):
     """A toolkit. Its `main_file` is nvcc, and its first include folder holds `cuda.h`."""
 
@@ -97,7 +100,7 @@ class Cuda(Install):
     cublas_version: Version | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Library(Install):
     """cuDNN, NCCL, TensorRT or MPI."""
 
@@ -106,7 +109,7 @@ class Library(Install):
     vendor: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Compiler(Install):
     """gcc, clang or an Xcode."""
 
@@ -115,7 +118,7 @@ class Compiler(Install):
     target: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Python(Install):
     prefix: Path
     include_dir: Path | None = None
@@ -123,7 +126,7 @@ class Python(Install):
     tensorflow: Path | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TensorFlow(Install):
     """An installed package. Its `main_file` is the framework library that ops link to."""
 
@@ -149,7 +152,7 @@ class Host:
     distribution: str = ""
     os_version: Version | None = None
     glibc: Version | None = None
-    libstdcxx: Version | None = None
+    libstdcxx: Path | None = None
     cores: int | None = None
     memory_bytes: int | None = None
     driver: Version | None = None

@@ -5,31 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import Activity, Install, Kind
+from kitlock.model.pin import Device, Pin
 from kitlock.model.rule import Rule
-from kitlock.model.version import VersionRange
-
-Device = Literal["cpu", "gpu"]
-
-
-@dataclass(frozen=True)
-class Pin:
-    """A demand on one kind: a range of versions, or one of some paths. `origin` is how it was said."""
-
-    kind: Kind
-    origin: str
-    versions: VersionRange | None = None
-    paths: tuple[Path, ...] = ()
-
-    def admits(self, install: Install) -> bool:
-        if self.versions is not None:
-            if self.versions.single and any(version in self.versions for version in install.other_versions):
-                return True
-            return install.version in self.versions
-        return any(path == install.path or path in install.aliases for path in self.paths)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from kitlock.model.errors import InputError
 Parts = tuple[int, ...]
 
 _NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,5}"
-_VERSION = re.compile(rf"v?({_NUMBERS})(?:[-+~_.]?[a-z][\w.+~-]*|[-+~_][\w.+~-]*)?", re.IGNORECASE)
+_VERSION = rf"(?i)v?({_NUMBERS})(?:[-+~_.]?[a-z][\w.+~-]*|[-+~_][\w.+~-]*)?"
 _SPAN = re.compile(rf"({_NUMBERS})(?:-|\.\.)({_NUMBERS})")
 _CLAUSE = re.compile(rf"(==|!=|<=|>=|~=|<|>|=|)v?({_NUMBERS})(?:\.[*x]|[-.]?(?:rc|alpha|beta|dev|post|pre)[0-9.]*)?")
 _COMPARE: dict[str, Callable[[Parts, Parts], bool]] = {
@@ -50,7 +50,7 @@ class Version:
 
     @classmethod
     def parse(cls, text: str) -> Version:
-        match = _VERSION.fullmatch(text.strip())
+        match = re.fullmatch(_VERSION, text.strip())
         if not match:
             raise InputError(f"{text!r} is not a version", hint="write it like 12 or 2.15.1")
         return cls(_parts(match[1]), match[0].lstrip("vV"))
@@ -117,10 +117,13 @@ class VersionRange:
         if version is None:
             return False
         have = version.parts
-        return any(
-            all(_COMPARE[sign](have[: len(bound)], bound[: len(have)]) for sign, bound in clauses)
-            for clauses in self.alternatives
-        )
+        for clauses in self.alternatives:  # Plain loops: this is the solver's innermost step.
+            for sign, bound in clauses:
+                if not _COMPARE[sign](have[: len(bound)], bound[: len(have)]):
+                    break
+            else:
+                return True
+        return False
 
     @property
     def single(self) -> Version | None:

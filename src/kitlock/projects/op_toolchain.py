@@ -52,24 +52,27 @@ def cuda_library(plan: Plan, stem: str) -> Path | None:
     return next((path for pattern in patterns for folder in folders for path in sorted(folder.glob(pattern))), None)
 
 
-def needs_own_libstdcxx(plan: Plan) -> bool:
-    """Whether the compiler links to a newer libstdc++ than the one that Python will have loaded.
+def libstdcxx_arguments(plan: Plan) -> list[str]:
+    """Link arguments for a compiler whose libstdc++ is newer than the one that Python will have loaded.
 
-    An rpath cannot help then, because the older library is already in the process.
+    An rpath cannot help, as the older library is already in the process. Nor can a whole static copy: under
+    the old ABI each copy has its own empty string, and frees the other's. So the op links to the loaded
+    library first, and takes from the compiler's archive only what that one lacks.
     """
     home = plan.compiler.cc.parent.parent
     if home == Path("/usr"):
-        return False
-    patterns = ("lib/gcc/*/*/libstdc++.so.6.*", "lib64/libstdc++.so.6.*", "lib/libstdc++.so.6.*")
-    linked = next(filter(None, (_newest_libstdcxx(home, pattern) for pattern in patterns)), None)
-    in_conda = _newest_libstdcxx(plan.the("python", Python).prefix, "lib/libstdc++.so.6.*")
-    loaded = min(filter(None, (plan.host.libstdcxx, in_conda)), default=None)
-    return linked is not None and (loaded is None or linked > loaded)
+        return []
+    patterns = ("lib/gcc/*/*/libstdc++.so.6", "lib64/libstdc++.so.6", "lib/libstdc++.so.6")
+    linked = next((path for pattern in patterns for path in home.glob(pattern)), None)
+    runtimes = (plan.host.libstdcxx, plan.the("python", Python).prefix / "lib/libstdc++.so.6")
+    loaded = min((path for path in runtimes if path and path.exists()), key=_release, default=None)
+    if linked is None or (loaded and _release(linked) <= _release(loaded)):
+        return []
+    return [*([str(loaded)] if loaded else []), "-static-libstdc++"]
 
 
-def _newest_libstdcxx(home: Path, pattern: str) -> Version | None:
-    names = (path.name for path in home.glob(pattern) if path.suffix != ".py")
-    return max(filter(None, map(Version.find, names)), default=None)
+def _release(libstdcxx: Path) -> Version:
+    return Version.find(libstdcxx.resolve().name) or Version.of(0)
 
 
 def identity(plan: Plan, *kinds: str) -> str:

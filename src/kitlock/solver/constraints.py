@@ -7,8 +7,8 @@ from functools import partial
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import KINDS, Activity, Cuda, Host, Install, Kind, Limit, Python, TensorFlow, title
+from kitlock.model.pin import Pin
 from kitlock.model.plan import Finding
-from kitlock.model.request import Pin
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.solver.search import Candidate, Constraint

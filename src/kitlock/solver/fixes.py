@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kitlock.model.gpu import GpuArch
-from kitlock.model.install import GPU_KINDS, Install, Kind
+from kitlock.model.install import BESIDE, GPU_KINDS, Install, Kind
+from kitlock.model.pin import Pin
 from kitlock.model.plan import Fix
-from kitlock.model.request import Pin, Request
+from kitlock.model.request import Request
 from kitlock.model.version import VersionRange
 from kitlock.solver.problem import Problem
 from kitlock.solver.search import Choice, Constraint
@@ -59,7 +60,9 @@ def _repinned(problem: Problem, request: Request, kinds: Sequence[Kind], retry: 
         if (install := choice[kind]) and not all(pin.admits(install) for pin in old_pins if pin.kind == kind)
     }
     for by_path in (False, True):
-        pins = {kind: _pin_for(install, by_path) for kind, install in wanted.items()}
+        pins = {
+            kind: _pin_for(install, by_path or not _is_findable(install, old_pins)) for kind, install in wanted.items()
+        }
         attempt = _without(problem.request, list(wanted))
         outcome = retry(replace(attempt, pins=(*attempt.pins, *pins.values())))
         if wanted and outcome and all(outcome.get(kind) == install for kind, install in wanted.items()):
@@ -67,11 +70,15 @@ def _repinned(problem: Problem, request: Request, kinds: Sequence[Kind], retry: 
             return
 
 
+def _is_findable(install: Install, old_pins: Sequence[Pin]) -> bool:
+    """An install that only a pinned path led to may not be found again once the pins change."""
+    origins = {pin.origin for pin in old_pins}
+    return not install.found_by or any(how not in origins and not how.startswith(BESIDE) for how in install.found_by)
+
+
 def _pin_for(install: Install, by_path: bool) -> Pin:
     """A pin whose origin is its own spelling."""
-    # An install that only a named path led to will not be found again by its version.
-    findable = not install.aliases and not all(how.startswith("beside") for how in install.found_by[:1] or [""])
-    if by_path or not findable or install.version is None or install.kind == "python":
+    if by_path or install.version is None or install.kind == "python":
         return Pin(install.kind, str(install.path), paths=(install.path,))
     text = str(install.version.cut(_PARTS_THAT_NAME_A_RELEASE.get(install.kind, 2)))
     return Pin(install.kind, text, VersionRange.parse(text))

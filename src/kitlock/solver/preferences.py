@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from kitlock.model.install import Favour, Kind, Library, TensorFlow
 from kitlock.model.request import Request
 from kitlock.model.rule import Rule
-from kitlock.model.version import Version
+from kitlock.model.version import Version, VersionRange
 from kitlock.solver.constraints import Candidates
 from kitlock.solver.search import Candidate, Constraint
 
@@ -50,13 +50,17 @@ def of_the_evidence(tested: Sequence[Rule], candidates: Candidates) -> Iterator[
                 ("the nearest major to the one that TensorFlow was built with", _NEXT_MAJOR),
             ):
                 yield Constraint(why, (kind, "tensorflow"), partial(_as_tensorflow_has, alike))
-        rows = [rule for rule in tested if kind in rule.needs and all(name in candidates for name in rule.when)]
+        rows = [
+            rule
+            for rule in tested
+            if kind in rule.needs.keys() - rule.when.keys() and all(name in candidates for name in rule.when)
+        ]
         for subjects in dict.fromkeys(tuple(rule.when) for rule in rows):
-            kinds = tuple(dict.fromkeys((kind, *(other for other in candidates if other in subjects))))
-            same = [rule for rule in rows if tuple(rule.when) == subjects]
-            yield Constraint("a tested version", kinds, partial(_is_tested, same, kinds, True))
+            kinds = (kind, *(other for name in subjects for other in candidates if other == name))
+            ranges = _tested([rule for rule in rows if tuple(rule.when) == subjects], subjects, kind)
+            yield Constraint("a tested version", kinds, partial(_is_tested, ranges, True))
             if kind != "python":
-                yield Constraint("the same major as a tested version", kinds, partial(_is_tested, same, kinds, False))
+                yield Constraint("the same major as a tested version", kinds, partial(_is_tested, ranges, False))
         if kind in ("cudnn", "nccl", "tensorrt") and "cuda" in candidates:
             yield Constraint("built for this CUDA", (kind, "cuda"), partial(_is_built_for, _SAME_RELEASE))
             yield Constraint("built for this CUDA major", (kind, "cuda"), partial(_is_built_for, _SAME_MAJOR))
@@ -69,16 +73,24 @@ def _as_tensorflow_has(alike: Likeness, install: Candidate, tensorflow: Candidat
     return wanted is not None and alike(wanted, install.version)
 
 
-def _is_tested(rows: Sequence[Rule], kinds: tuple[Kind, ...], exactly: bool, *installs: Candidate) -> bool:
-    versions: dict[str, Version | None] = {
-        kind: each.version if each else None for kind, each in zip(kinds, installs, strict=True)
-    }
-    own = versions[kinds[0]]
-    return own is not None and any(
-        (own if exactly else own.cut(1 if own.major else 2)) in row.needs[kinds[0]]
-        and all(versions[name] in wanted for name, wanted in row.when.items())
-        for row in rows
-    )
+def _tested(rows: Sequence[Rule], subjects: tuple[str, ...], kind: Kind) -> Callable[..., list[VersionRange]]:
+    """The tested ranges of a kind, given the versions of the rows' subjects."""
+
+    @cache
+    def ranges(*versions: Version | None) -> list[VersionRange]:
+        pairs = list(zip(subjects, versions, strict=True))
+        return [row.needs[kind] for row in rows if all(version in row.when[name] for name, version in pairs)]
+
+    return ranges
+
+
+def _is_tested(
+    ranges: Callable[..., list[VersionRange]], exactly: bool, install: Candidate, *others: Candidate
+) -> bool:
+    if not install or not install.version:
+        return False
+    own = install.version if exactly else install.version.cut(1 if install.version.major else 2)
+    return any(own in tested for tested in ranges(*(each and each.version for each in others)))
 
 
 def _is_built_for(alike: Likeness, library: Candidate, cuda: Candidate) -> bool:

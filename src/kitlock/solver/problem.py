@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kitlock.model.gpu import GpuArch
@@ -84,13 +84,13 @@ class Problem:
         archs = tuple(arch for arch in common if self.accepts(choice, arch))
         return archs, "none was asked for; these are the common ones that the toolkit knows"
 
-    def finding(self, constraint: Constraint, choice: Choice) -> Finding:
+    def finding(self, constraint: Constraint, choice: Choice, unnamed: Collection[Kind] = ()) -> Finding:
         """A broken constraint as a whole sentence, with what was found."""
         owner = choice[constraint.kinds[0]]
         assert owner and constraint.explain
         finding = constraint.explain(owner)
-        found = [each.label for kind in constraint.kinds[1:] if (each := choice[kind])]
+        found = [each.label for kind in constraint.kinds[1:] if kind not in unnamed and (each := choice[kind])]
         if versions := self.facts.get(constraint.subject):
             found.append(f"{title(constraint.subject)} {', '.join(map(str, versions))}")
-        suffix = f" (found {' and '.join(found)})" if found else ""
+        suffix = f" (this is {' and '.join(found)})" if found else ""
         return replace(finding, message=f"{owner.label} {finding.message}{suffix}")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from kitlock.model.install import Install, Kind, Level
+from kitlock.model.pin import Pin
 from kitlock.model.plan import Finding
-from kitlock.model.request import Pin
 
 #: None stands for doing without the kind.
 Candidate = Install | None

@@ -120,6 +120,6 @@ def _reason(problem: Problem, choice: Choice, kind: Kind) -> str:
                 owner = swapped[constraint.kinds[0]]
                 assert owner
                 demand = constraint.explain(owner).message.partition(":")[0]
-                return f"the newest that fits ({owner.label}: {demand})"
+                return f"the newest that fits ({owner.label}{' ' if constraint.subject else ': '}{demand})"
         return "the newest that fits"
     return f"the newest of {len(rivals) + 1} found"

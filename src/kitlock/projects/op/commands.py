@@ -196,9 +196,7 @@ class Commands:
         else:
             files.append(self.stub().output)
             # Static libraries stay hidden, so that they cannot clash with TensorFlow's copies.
-            flags += ["-Wl,--exclude-libs,ALL"]
-            if op_toolchain.needs_own_libstdcxx(self.plan):
-                flags += ["-static-libstdc++", "-static-libgcc"]
+            flags += ["-Wl,--exclude-libs,ALL", *op_toolchain.libstdcxx_arguments(self.plan)]
             objects = (*objects, "-Wl,--no-as-needed")
         link = (
             *self._driver(),

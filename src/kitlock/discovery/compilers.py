@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.discovery import prefix
 from kitlock.discovery.machine import Machine
-from kitlock.discovery.places import Place
+from kitlock.discovery.places import Place, on_path
 from kitlock.model.install import Compiler, Kind, Problem
 from kitlock.model.version import Version
 
 _TARGET_PREFIX = r"(?:[\w.]+-){2,4}"
-#: Links to these only lead to a compiler that is found under its own name.
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "colorgcc")
 _SAME_PROCESSOR = {"arm64": "aarch64", "amd64": "x86_64", "powerpc64le": "ppc64le"}
 
@@ -32,8 +32,10 @@ class CompilerKind(NamedTuple):
 
     def find(self, machine: Machine, place: Place) -> Iterator[Path]:
         for path in prefix.programs(machine, place, self.kind, self.name):
-            real = machine.real(path)
-            if real.name not in _LAUNCHERS:
+            # Behind a launcher is the next program of that name on PATH.
+            behind = on_path(path.name, machine.environ) if place.named or place.favour else ()
+            reals = map(machine.real, chain([path], behind))
+            if real := next((each for each in reals if each.name not in _LAUNCHERS), None):
                 yield self._best_name(machine, self._c_driver(machine, real))
 
     def _c_driver(self, machine: Machine, path: Path) -> Path:

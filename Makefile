@@ -1,0 +1,43 @@
+# Everything is installed under .venv and .toolchains. Needs Python 3.10 to 3.13, make and g++ 10 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+TARGET := .toolchains/tensorflow
+
+.PHONY: demo test quick-test lint benchmark docs clean
+
+demo: .venv/ready $(TARGET)/ready
+	$(BIN)/kitlock build examples/scale --python $(TARGET)/bin/python --gpu-arch 8.6
+	$(TARGET)/bin/python examples/scale/run.py
+
+test: .venv/ready $(TARGET)/ready
+	$(BIN)/python -m pytest
+
+quick-test: .venv/ready
+	$(BIN)/python -m pytest -m "not real"
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Timed as users have it: installed from a wheel, with its bytecode compiled.
+benchmark:
+	$(PYTHON) -m venv .toolchains/benchmark
+	.toolchains/benchmark/bin/pip install --quiet --force-reinstall . rigsolve==1.0.0
+	.toolchains/benchmark/bin/python benchmarks/scan.py
+
+docs: .venv/ready
+	$(BIN)/python scripts/compatibility_table.py > docs/compatibility.md
+
+clean:
+	rm -rf .venv .toolchains examples/*/build examples/*/kitlock.lock
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(TARGET)/ready: tests/target-requirements.txt
+	$(PYTHON) -m venv $(TARGET)
+	$(TARGET)/bin/pip install --quiet --requirement $<
+	touch $@

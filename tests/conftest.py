@@ -1,0 +1,56 @@
+import json
+import os
+
+import pytest
+from click.testing import CliRunner
+
+from kitlock.cli.main import kitlock
+from tests import machines
+
+
+@pytest.fixture(autouse=True)
+def private_settings(tmp_path_factory, monkeypatch):
+    """Keep the developer's cache, rules and TensorFlow variables out of every test."""
+    monkeypatch.setenv("KITLOCK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    for name in list(os.environ):
+        if name.startswith(("TF_", "CUDA", "HERMETIC_", "KITLOCK_RULES")) or name in ("CC", "CXX", "PYTHON_BIN_PATH"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """An empty machine."""
+    folder = tmp_path.resolve() / "machine"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def workstation(root):
+    """TensorFlow 2.15, two toolkits and three compilers."""
+    machines.environment(root / "opt/conda/envs/tf")
+    machines.cuda(root / "opt/cuda-12.2", "12.2.140", archs="50 75 80 86 90")
+    machines.cuda(root / "opt/cuda-12.9", "12.9.86", archs="50 75 80 86 90 120")
+    for version in ("9.5.0", "12.2.0", "14.2.0"):
+        machines.gcc(root / f"usr/bin/gcc-{version.split('.')[0]}", version)
+    return root
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path.resolve() / "my_op"
+    machines.put(folder / "op.cc")
+    machines.put(folder / "op.cu.cc")
+    return folder
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments):
+        result = CliRunner().invoke(kitlock, list(map(str, arguments)), catch_exceptions=False)
+        if "--json" in arguments and result.stdout:
+            result.document = json.loads(result.stdout)
+        return result
+
+    return run

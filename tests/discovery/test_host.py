@@ -1,0 +1,53 @@
+import pytest
+
+from kitlock import InputError, Options, configure, scan
+from tests import machines
+from tests.machines import put, script
+
+
+def host(root):
+    return scan(Options(root=root)).host
+
+
+def test_the_system_comes_from_under_the_root(root):
+    put(root / "etc/os-release", 'ID="rocky"\nVERSION_ID="8.9"\n')
+    put(root / "usr/lib64/libc.so.6", "\0GNU C Library (GNU libc) stable release version 2.28.\n")
+    found = host(root)
+    assert (found.os, found.distribution, str(found.os_version), str(found.glibc)) == ("linux", "rocky", "8.9", "2.28")
+    machines.macos(root, "10.13.6")
+    assert (host(root).os, str(host(root).os_version), host(root).glibc) == ("macos", "10.13.6", None)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/memory.max": "4096", "job/step/memory.max": "max"}),
+        (
+            "3:cpu,cpuacct:/job\n2:memory:/job",
+            {
+                "cpu/job/cpu.cfs_quota_us": "100000",
+                "cpu/job/cpu.cfs_period_us": "100000",
+                "memory/job/memory.limit_in_bytes": "4096",
+            },
+        ),
+    ],
+)
+def test_cgroup_limits(root, groups, files):
+    put(root / "proc/self/cgroup", groups)
+    for name, text in files.items():
+        put(root / "sys/fs/cgroup" / name, text)
+    assert (host(root).cores, host(root).memory_bytes) == (1, 4096)
+
+
+def test_native_means_the_gpus_that_the_driver_reports(workstation, project):
+    options = Options(root=workstation, gpu_arch="native")
+    with pytest.raises(InputError, match="no NVIDIA GPU"):
+        configure(project, options)
+    script(workstation / "usr/bin/nvidia-smi", "echo '535.104.05, NVIDIA A10, 8.6'; echo '535.104.05, Tesla T4, 7.5'")
+    assert str(host(workstation).driver) == "535.104.05"
+    assert [str(arch) for arch in configure(project, options).plan.gpu_archs] == ["7.5", "8.6"]
+
+
+def test_an_old_driver_is_asked_for_names(root):
+    script(root / "usr/bin/nvidia-smi", 'case "$1" in *compute_cap) exit 2;; esac; echo "470.82, Tesla V100-SXM2-16GB"')
+    assert [str(gpu.arch) for gpu in host(root).gpus] == ["7.0"]

@@ -1,0 +1,43 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kitlock import Options
+
+TOP = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def target():
+    """A Python with a real TensorFlow and a real nvcc."""
+    python = TOP / ".toolchains/tensorflow/bin/python"
+    assert python.exists(), "`make test` installs it; `make quick-test` goes without"
+    return python
+
+
+@pytest.fixture(scope="session")
+def options(target):
+    (toolkit,) = target.parents[1].glob("lib/*/site-packages/nvidia/cu13")
+    return Options(pins={"python": target, "cuda": toolkit}, gpu_arch="7.5,8.6")
+
+
+@pytest.fixture
+def copy_example(tmp_path):
+    def copy(name="scale"):
+        leftovers = shutil.ignore_patterns("build", "kitlock.lock")
+        return shutil.copytree(TOP / "examples/scale", tmp_path.resolve() / name, ignore=leftovers)
+
+    return copy
+
+
+@pytest.fixture
+def evaluate(target):
+    def run(library, expression):
+        program = f"import sys, tensorflow as tf; ops = tf.load_op_library(sys.argv[1]); print(({expression}).numpy())"
+        return subprocess.run(
+            [target, "-c", program, library], capture_output=True, text=True, check=True
+        ).stdout.strip()
+
+    return run

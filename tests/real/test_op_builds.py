@@ -1,0 +1,85 @@
+"""Real g++, nvcc, Ninja and TensorFlow. No kernel runs on a GPU."""
+
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from kitlock import BuildError, Options, build, environment
+from tests.machines import put
+
+pytestmark = pytest.mark.real
+
+
+def build_and_list_work(project, options):
+    events = []
+    result = build(project, options, listener=events.append)
+    return result, sorted(event.text for event in events if event.kind == "progress" and "compiling" in event.text)
+
+
+def test_the_example_builds_computes_and_rebuilds_only_what_changed(copy_example, options, evaluate, target):
+    project = copy_example('it\'s a "$(touch hacked)" café')
+    put(project / "kitlock.toml", """name = "scale"\ndefines = ['GREETING="a, $b `c`"']""")
+    put(project / "more.cu", 'namespace { __global__ void K() {} }\nstatic_assert(sizeof(GREETING) == 10, "");\n')
+    installed = {path: path.stat().st_mtime_ns for path in target.parents[1].glob("lib/*/site-packages/*")}
+
+    result, compiled = build_and_list_work(project, options)
+    (proof,) = result.proofs
+    assert proof.ops == {"Scale": ("CPU", "GPU")}
+    assert proof.gpu_code == ("sm_75", "compute_86", "sm_86")
+    assert len(compiled) == 3
+    assert evaluate(proof.artifact, "ops.scale([1.0, 2.0], factor=2.5)") == "[2.5 5. ]"
+
+    assert build_and_list_work(project, Options())[1] == []
+    result, compiled = build_and_list_work(project, replace(options, gpu_arch="sm_90a"))
+    assert (compiled, result.proofs[0].gpu_code) == (["compiling more.cu", "compiling scale.cu.cc"], ("sm_90a",))
+    put(project / "scale.h", (project / "scale.h").read_text() + "// edited\n")
+    assert build_and_list_work(project, Options())[1] == ["compiling scale.cc", "compiling scale.cu.cc"]
+
+    assert not list(project.parent.rglob("hacked"))
+    assert installed == {path: path.stat().st_mtime_ns for path in target.parents[1].glob("lib/*/site-packages/*")}
+
+
+def test_the_explicit_command_builds_without_kitlock(copy_example, options, evaluate):
+    project = copy_example("my ops")
+    subprocess.run(["sh", "-c", environment(project, replace(options, gpu_arch=None, cpu=True)).command], check=True)
+    assert evaluate(project / "build/kitlock/my_ops.so", "ops.scale([3.0], factor=2.0)") == "[6.]"
+
+
+def test_errors_are_shown_and_a_library_that_does_not_load_fails(tmp_path, target):
+    options = Options(pins={"python": target})
+    put(tmp_path / "op.cc", "int f() { return mistake; }\n")
+    with pytest.raises(BuildError, match="compiling failed") as caught:
+        build(tmp_path, options)
+    assert "op.cc:1:18: error" in caught.value.details and "mistake" in caught.value.log.read_text()
+    put(tmp_path / "op.cc", "int nowhere(); int value = nowhere();\n")
+    with pytest.raises(BuildError, match="does not load") as caught:
+        build(tmp_path, options)
+    assert "undefined symbol: _Z7nowherev" in caught.value.details
+
+
+def test_a_replaced_compiler_rebuilds_even_if_it_is_older(tmp_path, target):
+    for name in ("gcc", "g++"):
+        put(tmp_path / "bin" / name, f'#!/bin/sh\nexec {name} "$@"\n').chmod(0o755)
+    options = Options(pins={"python": target, "gcc": tmp_path / "bin/gcc"})
+    project = put(tmp_path / "project/op.cc", "int value;\n").parent
+    assert "registers no op" in build(project, options).proofs[0].warnings[0]
+    os.utime(tmp_path / "bin/gcc", (0, 0))
+    assert build_and_list_work(project, options)[1] == ["compiling op.cc"]
+
+
+def test_interrupted_builds_and_two_at_once_leave_a_working_project(copy_example, target):
+    argv = [sys.executable, "-m", "kitlock", "build", copy_example(), "--python", target, "--cpu"]
+    for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
+        with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
+            next(line for line in run.stderr if line.startswith("compiling"))
+            run.send_signal(stop)
+            assert "Traceback" not in run.stderr.read()
+        assert run.returncode == status
+    runs = [subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) for _ in range(2)]
+    outputs = [run.communicate()[0] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0], outputs
+    assert sum("compiling scale.cc" in output for output in outputs) == 1

@@ -1,0 +1,70 @@
+import pytest
+
+from kitlock import InputError, Options, compat
+from kitlock.knowledge.rules import builtin_rules
+
+
+@pytest.mark.parametrize(
+    ("tensorflow", "pins", "verdict"),
+    [
+        ("2.15.1", {}, "tested"),
+        ("1.9.0", {"cuda": "9", "cudnn": "7", "gcc": "4.8", "bazel": "0.11.0", "python": "2.7"}, "tested"),
+        ("2.15.1", {"cuda": "12.1.1", "cudnn": "8.9.2.26", "gcc": "12.3.0", "bazel": "6.1.0"}, "compatible"),
+        ("2.5.0", {"cuda": "11.2", "gcc": "10"}, "compatible"),
+        ("2.15", {"cuda": ">=11,<13", "gcc": "13"}, "compatible"),
+        ("2.22", {}, "compatible"),
+        ("2.5.0-rc2", {"cuda": "11.2", "gcc": "10.3"}, "risky"),
+        ("1.13.1", {"cuda": "10.1"}, "risky"),
+        ("2.17", {"gcc": "11.4.0"}, "risky"),
+        ("2.0.0-alpha0", {"bazel": "0.20"}, "risky"),
+        ("2.15", {"cuda": "12.2", "gcc": "14"}, "incompatible"),
+        ("1.14", {"bazel": "0.26.1"}, "incompatible"),
+        ("2.18", {"python": "3.13"}, "incompatible"),
+        ("2.15", {"cuda": "12.2", "cudnn": "7.6"}, "incompatible"),
+        ("1.9", {"cuda": "9.2", "xcode": "10.1"}, "incompatible"),
+        ("2.40", {"python": "3.19", "bazel": "12"}, "unknown"),
+        ("2.21", {"cuda": "14.0"}, "unknown"),
+        ("1.2", {}, "unknown"),
+    ],
+)
+def test_verdicts(tensorflow, pins, verdict):
+    answer = compat(tensorflow, Options(pins=pins))
+    assert answer.verdict == verdict
+    assert answer.findings or verdict == "compatible"
+    assert all(finding.source for finding in answer.findings)
+
+
+def test_no_rule_rejects_a_tested_point():
+    for row in (rule for rule in builtin_rules() if rule.level == "tested"):
+        pins = {kind: str(versions.bounds[-1]) for kind, versions in row.needs.items()}
+        assert compat(str(row.when["tensorflow"]), Options(pins=pins)).verdict == "tested", row
+
+
+def test_advice_narrows_with_the_pins():
+    assert compat("2.3.1").advice["gcc"].works == "7.3-10.5"
+    advice = compat("2.3.1", Options(pins={"cuda": "10.2"})).advice
+    assert (advice["gcc"].works, advice["gcc"].tested, advice["bazel"].allowed) == ("7.3-8.5", "7.3", "3.1-3.7.2")
+    assert "cuda" not in advice
+
+
+def test_every_independent_objection_is_told():
+    findings = compat("1.14", Options(pins={"bazel": "3", "cuda": "10.1", "gcc": "9"})).findings
+    assert {finding.rule for finding in findings} == {"tensorflow-bazel", "cuda-gcc"}
+
+
+def test_an_architecture_needs_a_toolkit_that_the_release_takes():
+    assert compat("1.15", Options(gpu_arch="8.6")).verdict == "incompatible"
+
+
+@pytest.mark.parametrize(
+    ("tensorflow", "options"),
+    [
+        ("two", Options()),
+        ("2", Options()),
+        ("2.15", Options(pins={"cuda": "/opt/cuda"})),
+        ("2.15", Options(gpu_arch="native")),
+    ],
+)
+def test_bad_questions(tensorflow, options):
+    with pytest.raises(InputError):
+        compat(tensorflow, options)

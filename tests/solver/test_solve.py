@@ -1,0 +1,137 @@
+import random
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from kitlock import Conflict, Plan
+from kitlock.knowledge.rules import builtin_rules
+from kitlock.model.gpu import GpuArch
+from kitlock.model.install import Favour, Host, Install, Inventory, Limit, Problem
+from kitlock.model.pin import Pin
+from kitlock.model.request import Request, Requirements
+from kitlock.model.version import Version, VersionRange
+from kitlock.solver.solve import solve
+
+HOST = Host(os="linux", machine="x86_64")
+WAYS = [Requirements(builds="tensorflow", kinds=("cuda", "gcc")), Requirements(builds="tensorflow", kinds=("gcc",))]
+
+
+def install(kind, version, path=None, **more):
+    return Install(kind=kind, version=Version.parse(version), path=Path(path or f"/{kind}-{version}"), **more)
+
+
+def limit(subject, versions):
+    return Limit(subject, VersionRange.parse(versions), "its header")
+
+
+def pin(kind, text):
+    if text.startswith("/"):
+        return Pin(kind, f"--{kind} {text}", paths=(Path(text),))
+    return Pin(kind, f"--{kind} {text}", VersionRange.parse(text))
+
+
+def chosen(installs, request=None, host=HOST):
+    plan = solve(Inventory(host, tuple(installs)), WAYS, builtin_rules(), request or Request())
+    return {kind: str(each.version) for kind, each in plan.selected.items()}, plan
+
+
+def random_case(rng):
+    def broken():
+        return (Problem("broken"),) if rng.random() < 0.15 else ()
+
+    def cuda(number):
+        limits = (limit("gcc", f"<={rng.randint(9, 13)}"), limit("gpu_arch", rng.choice(("5.0-8.0", "7.5-12.0"))))
+        return install("cuda", f"12.{rng.randint(0, 3)}.1", f"/cuda/{number}", limits=limits, problems=broken())
+
+    installs = [cuda(number) for number in range(rng.randint(0, 4))]
+    installs += [
+        install("gcc", f"{rng.randint(9, 14)}.1", f"/gcc/{n}", problems=broken()) for n in range(rng.randint(1, 4))
+    ]
+    pins = [pin("cuda", f"12.{rng.randint(0, 3)}"), pin("gcc", str(rng.randint(9, 14)))]
+    archs = tuple(sorted(map(GpuArch.parse, rng.sample(("5.0", "8.0", "12.0"), rng.randint(1, 2)))))
+    return installs, Request(pins=tuple(each for each in pins if rng.random() < 0.4), device="gpu", gpu_archs=archs)
+
+
+def fitting_pairs(installs, request):
+    """The same question, answered without the solver."""
+
+    def open_to(kind):
+        pins = [each for each in request.pins if each.kind == kind]
+        return [
+            each for each in installs if each.kind == kind and not each.problems and all(p.admits(each) for p in pins)
+        ]
+
+    return [
+        (cuda, gcc)
+        for cuda, gcc in product(open_to("cuda"), open_to("gcc"))
+        if gcc.version in cuda.limits[0].accepts and all(a.version in cuda.limits[1].accepts for a in request.gpu_archs)
+    ]
+
+
+def test_plans_match_brute_force_and_every_fix_solves():
+    rng = random.Random(2)
+    seen = Counter()
+    for _ in range(300):
+        installs, request = random_case(rng)
+        inventory = Inventory(HOST, tuple(installs))
+        outcome = solve(inventory, WAYS, builtin_rules(), request)
+        assert outcome == solve(
+            Inventory(HOST, tuple(rng.sample(installs, len(installs)))), WAYS, builtin_rules(), request
+        )
+        pairs = fitting_pairs(installs, request)
+        assert isinstance(outcome, Plan) == bool(pairs)
+        if pairs:
+            seen["plans"] += 1
+            assert (outcome.selected["cuda"], outcome.selected["gcc"]) in pairs
+            assert outcome.selected["cuda"].version == max(cuda.version for cuda, _ in pairs)
+            continue
+        for fix in outcome.fixes:
+            seen["cpu" if fix.cpu else "archs" if fix.gpu_arch else "pins"] += 1
+            kept = [each for each in request.pins if each.kind not in fix.pins]
+            fixed = replace(request, pins=(*kept, *(pin(kind, text) for kind, text in fix.pins.items())))
+            if fix.gpu_arch:
+                fixed = replace(fixed, gpu_archs=tuple(map(GpuArch.parse, fix.gpu_arch.split(","))))
+            assert fix.cpu or fitting_pairs(installs, fixed)
+            assert isinstance(
+                solve(inventory, WAYS, builtin_rules(), replace(fixed, device="cpu") if fix.cpu else fixed), Plan
+            )
+    assert min(seen[kind] for kind in ("plans", "cpu", "archs", "pins")) > 10
+
+
+def test_the_install_outranks_the_table():
+    compilers = [install("gcc", "12.2.0"), install("gcc", "14.2.0")]
+    assert chosen([install("cuda", "12.2.140"), *compilers])[0]["gcc"] == "12.2.0"
+    assert chosen([install("cuda", "12.2.140", limits=(limit("gcc", "<=14"),)), *compilers])[0]["gcc"] == "14.2.0"
+
+
+def test_an_unknown_release_is_not_rejected():
+    assert chosen([install("cuda", "19.0.1"), install("gcc", "30.1")])[0] == {"cuda": "19.0.1", "gcc": "30.1"}
+
+
+def test_the_lock_outranks_variables_which_outrank_newness():
+    installs = [install("gcc", "14.1"), install("gcc", "12.1", favour=Favour(0, "CC names it")), install("gcc", "9.1")]
+    assert chosen(installs)[1].reasons["gcc"] == "CC names it"
+    assert chosen(installs, Request(locked={"gcc": Path("/gcc-9.1")}))[0] == {"gcc": "9.1"}
+
+
+def test_a_risk_is_avoided_where_it_can_be_and_reported_where_not():
+    cuda, risky, safe = install("cuda", "11.3.58"), install("gcc", "10.3.0"), install("gcc", "9.5.0")
+    assert chosen([cuda, risky, safe])[0]["gcc"] == "9.5.0"
+    assert "<chrono>" in chosen([cuda, risky])[1].warnings[0].message
+
+
+def test_a_patched_header_waives_its_rule():
+    host = replace(HOST, glibc=Version.parse("2.41"))
+    cuda, gcc = install("cuda", "12.9.86"), install("gcc", "14.2.0")
+    assert [each.rule for each in chosen([cuda, gcc], host=host)[1].warnings] == ["cuda-glibc"]
+    assert chosen([replace(cuda, traits=frozenset(["sinpi-noexcept"])), gcc], host=host)[1].warnings == ()
+
+
+def test_without_a_fitting_toolkit_the_build_is_for_the_cpu_unless_cuda_is_pinned():
+    installs = (install("cuda", "12.2.140"), install("gcc", "14.2.0"))
+    selected, plan = chosen(installs)
+    assert selected == {"gcc": "14.2.0"}
+    assert "no installed compiler can be the host for CUDA 12.2" in plan.reasons["device"]
+    outcome = solve(Inventory(HOST, installs), WAYS, builtin_rules(), Request(pins=(pin("cuda", "12"),)))
+    assert isinstance(outcome, Conflict)

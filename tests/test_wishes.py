@@ -1,0 +1,34 @@
+import pytest
+
+from kitlock import InputError, Options
+from kitlock.settings import Settings
+from kitlock.wishes import gather, parse_archs
+
+
+def origins(options, settings):
+    return {pin.kind: pin.origin for pin in gather(options, settings).pins}
+
+
+def test_flags_beat_variables_which_beat_settings(tmp_path):
+    settings = Settings(file=tmp_path / "kitlock.toml", pins={"cuda": "10", "bazel": "5", "python": "3.9", "gcc": "9"})
+    environ = {"TF_CUDA_VERSION": "11", "USE_BAZEL_VERSION": "6.1.0"}
+    assert origins(Options(pins={"cuda": "12", "clang": "17"}, environ=environ), settings) == {
+        "cuda": "--cuda 12",
+        "clang": "--clang 17",
+        "bazel": "USE_BAZEL_VERSION=6.1.0",
+        "python": 'python = "3.9" in kitlock.toml',
+    }
+
+
+def test_values_that_are_no_pins():
+    environ = {"USE_BAZEL_VERSION": "latest", "TF_NCCL_VERSION": "1.3", "TF_CUDA_VERSION": " "}
+    assert origins(Options(environ=environ), Settings()) == {}
+
+
+def test_a_bad_variable_is_named():
+    with pytest.raises(InputError, match="TF_CUDA_VERSION=ten"):
+        gather(Options(environ={"TF_CUDA_VERSION": "ten"}), Settings())
+
+
+def test_architecture_lists():
+    assert [str(arch) for arch in parse_archs("8.6; 75,sm_90a ", "--gpu-arch", None)] == ["7.5", "8.6", "sm_90a"]

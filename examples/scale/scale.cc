@@ -8,6 +8,9 @@
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
 
+// errors::Internal is deprecated in the newest releases, but its successor does not work in old ones.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 namespace example {
 
 using namespace tensorflow;
@@ -52,8 +55,7 @@ class ScaleGpuOp : public ScaleOp {
   void Scale(OpKernelContext* context, const float* x, float* y, int64_t size) override {
     cudaStream_t stream = context->eigen_device<Eigen::GpuDevice>().stream();
     cudaError_t status = LaunchScale(stream, x, y, size, factor_);
-    OP_REQUIRES(context, status == cudaSuccess,
-                errors::Internal("cannot launch Scale: ", cudaGetErrorString(status)));
+    OP_REQUIRES(context, status == cudaSuccess, errors::Internal(cudaGetErrorString(status)));
   }
 };
 

@@ -126,7 +126,8 @@ def test_a_toolkit_that_disagrees_with_itself(root):
         ("#if __GNUC__ > 12\r\n\r\n//#error no\r\n#endif /* __GNUC__ > 12 */", {("gcc", "<=12", "risk")}),
         (
             "#if (__GRCO__ == 1) && (__clang_major__ > 16)\n#error\n#endif\n#if __GNUC__ > 13\n#error\n#endif\n"
-            "#if (__clang_major__ >= 18) || (__clang_major__ < 3)\n#error\n#endif\n#if __GNUC__ >= 4\n#define X\n#endif",
+            "#if (__clang_major__ >= 18) || (__clang_major__ < 3)\n#error\n#endif\n"
+            "#if __GNUC__ >= 4\n#define X\n#endif",
             {("gcc", "<=13", "hard"), ("clang", "<=17", "hard")},
         ),
     ],

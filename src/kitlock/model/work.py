@@ -43,6 +43,19 @@ class OpLibrary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Wheel:
+    """A wheel that the build leaves in `folder`, and that has to import."""
+
+    folder: Path
+    #: Its distribution, to tell it from what earlier builds left there. Empty if unknown.
+    name: str = ""
+    #: What to import. Empty means each of its top-level packages.
+    module: str = ""
+    #: For a wheel of TensorFlow itself, whether it must say that it was built with CUDA.
+    with_cuda: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """Everything that a project wants done with a plan."""
 

@@ -1,7 +1,9 @@
 # Everything is installed under .venv and .toolchains. Needs Python 3.10 to 3.13, make and g++ 10 or newer.
+# The tests also need the programs that .ci/run lists.
 PYTHON ?= python3
 BIN := .venv/bin
 TARGET := .toolchains/tensorflow
+BAZELS := .toolchains/bazel-6/ready .toolchains/bazel-7/ready
 
 .PHONY: demo test quick-test lint benchmark docs clean
 
@@ -9,7 +11,7 @@ demo: .venv/ready $(TARGET)/ready
 	$(BIN)/kitlock build examples/scale --python $(TARGET)/bin/python --gpu-arch 8.6
 	$(TARGET)/bin/python examples/scale/run.py
 
-test: .venv/ready $(TARGET)/ready
+test: .venv/ready $(TARGET)/ready $(BAZELS)
 	$(BIN)/python -m pytest
 
 quick-test: .venv/ready
@@ -40,4 +42,8 @@ clean:
 $(TARGET)/ready: tests/target-requirements.txt
 	$(PYTHON) -m venv $(TARGET)
 	$(TARGET)/bin/pip install --quiet --requirement $<
+	touch $@
+
+.toolchains/bazel-%/ready: scripts/install_bazel.py | .venv/ready
+	$(BIN)/python $< $* $(@D)
 	touch $@

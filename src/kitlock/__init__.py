@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from kitlock.checkouts import Checkout, checkout
     from kitlock.compatibility import compat
     from kitlock.model.errors import BuildError, ConflictError, InputError, KitlockError, LockError
     from kitlock.model.install import Install, Inventory
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BuildError",
+    "Checkout",
     "Compatibility",
     "Conflict",
     "ConflictError",
@@ -37,6 +39,7 @@ __all__ = [
     "Plan",
     "Result",
     "build",
+    "checkout",
     "compat",
     "configure",
     "environment",
@@ -44,6 +47,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "checkouts": ("Checkout", "checkout"),
     "compatibility": ("compat",),
     "model.errors": ("BuildError", "ConflictError", "InputError", "KitlockError", "LockError"),
     "model.install": ("Install", "Inventory"),

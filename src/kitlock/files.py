@@ -1,4 +1,4 @@
-"""Writing files so that an interruption loses nothing, and where the cache is."""
+"""Writing files so that an interruption loses nothing, and where the cache and the data are."""
 
 from __future__ import annotations
 
@@ -12,6 +12,15 @@ def cache_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("kitlock")
+
+
+def data_dir() -> Path:
+    """For what cannot be made again, and so must outlive a cleared cache."""
+    if chosen := os.environ.get("KITLOCK_DATA_DIR"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("kitlock")
 
 
 def _scratch_beside(path: Path) -> Path:

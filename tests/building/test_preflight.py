@@ -81,7 +81,7 @@ def test_nothing_asked_is_nothing_run(check, log):
 
 def test_a_working_compiler_passes_with_its_flags(check, log):
     assert check(compiler(), standard=17, flags={"-O2": "a test"}) == {"C++ compiler", "compiler flags"}
-    assert f"$ {GXX} -std=c++17 -O3 -O2 -c loops.cc" in log.read_text()
+    assert f"$ {GXX} -std=c++17 -O2 -O3 -c loops.cc" in log.read_text()
 
 
 def test_an_unknown_standard_is_named(refusal):

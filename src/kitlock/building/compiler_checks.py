@@ -131,7 +131,8 @@ class CompilerChecks:
         flags = self._preflight.flags
 
         def attempt(*chosen: str) -> Outcome:
-            return self._run(*self._driver, *self._standard, "-O3", *chosen, "-c", "loops.cc", "-o", "loops.o")
+            # -O3 comes last, or an -O2 among the flags would leave the loops unvectorised.
+            return self._run(*self._driver, *self._standard, *chosen, "-O3", "-c", "loops.cc", "-o", "loops.o")
 
         if (together := attempt(*flags)).ok:
             return []

@@ -119,3 +119,21 @@ def test_an_unreadable_lock_is_refused_and_kept(workstation, project, content, w
 def test_locked_needs_a_lock(workstation, project):
     with pytest.raises(LockError, match="there is none"):
         configure(project, Options(root=workstation, locked=True))
+
+
+def test_a_stronger_wish_for_a_gpu_beats_a_locked_cpu(project, workstation):
+    configure(project, Options(root=workstation, cpu=True))
+    machines.put(project / "kitlock.toml", 'cuda = "12.2"')
+    assert configure(project, Options(root=workstation)).plan.uses_gpu
+
+
+def test_another_spelling_of_the_architectures_is_no_change(project, workstation):
+    configure(project, Options(root=workstation, gpu_arch="8.6"))
+    assert configure(project, Options(root=workstation, gpu_arch="compute_86", locked=True)).plan.uses_gpu
+
+
+def test_architectures_that_nobody_asked_for_do_not_block_a_new_toolkit(project, workstation):
+    machines.cuda(workstation / "opt/cuda-13.0", "13.0.88", archs="86 90")
+    for _ in range(2):
+        assert list(map(str, configure(project, Options(root=workstation)).plan.gpu_archs)) == ["8.0"]
+    assert list(map(str, configure(project, Options(root=workstation, pins={"cuda": "13"})).plan.gpu_archs)) == ["9.0"]

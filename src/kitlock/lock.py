@@ -11,8 +11,8 @@ from typing import NamedTuple
 import tomli_w
 
 from kitlock.model.errors import InputError, LockError
-from kitlock.model.gpu import GpuArch, in_order
-from kitlock.model.install import KINDS, Install, Inventory, Kind, title
+from kitlock.model.gpu import GpuArch, in_order, spelt_out
+from kitlock.model.install import HERMETIC, KINDS, Install, Inventory, Kind, title
 from kitlock.model.plan import Plan
 from kitlock.tables import Table
 
@@ -43,10 +43,13 @@ class Lock:
     gpu_archs: tuple[GpuArch, ...] = ()
     #: True where a CPU build was asked for, and did not just come about.
     cpu: bool = False
+    #: True where nobody asked for the architectures.
+    default_archs: bool = False
 
     @classmethod
-    def of(cls, project: str, plan: Plan, cpu: bool) -> Lock:
-        return cls(project, {kind: Entry.of(install) for kind, install in plan.selected.items()}, plan.gpu_archs, cpu)
+    def of(cls, project: str, plan: Plan, cpu: bool, default_archs: bool = False) -> Lock:
+        entries = {kind: Entry.of(install) for kind, install in plan.selected.items()}
+        return cls(project, entries, plan.gpu_archs, cpu, default_archs and plan.uses_gpu)
 
     def text(self) -> str:
         document: dict[str, object] = {"format": FORMAT, "project": self.project}
@@ -54,6 +57,8 @@ class Lock:
             document["cpu"] = True
         if self.gpu_archs:
             document["gpu-arch"] = [str(arch) for arch in self.gpu_archs]
+        if self.default_archs:
+            document["gpu-arch-by-default"] = True
         for kind, entry in self.entries.items():
             size = {} if entry.size is None else {"size": entry.size}
             document[kind] = {"version": entry.version, "path": str(entry.path), **size}
@@ -85,7 +90,9 @@ class Lock:
             for kind in KINDS
             if shown(old := self.entries.get(kind)) != shown(new := newer.entries.get(kind))
         ]
-        if self.gpu_archs != newer.gpu_archs:
+        if self.project != newer.project:
+            changes.append(f"the kind of project from {self.project} to {newer.project}")
+        if spelt_out(self.gpu_archs) != spelt_out(newer.gpu_archs):
             before, after = (", ".join(map(str, lock.gpu_archs)) or "none" for lock in (self, newer))
             changes.append(f"GPU architectures from {before} to {after}")
         return changes
@@ -98,6 +105,8 @@ def read_lock(directory: Path) -> Lock | None:
     try:
         table = Table.read(path)
         format_ = table.require("format", int)
+        if format_ < 1:
+            raise table.error(f"there is no format {format_}")
         if format_ <= FORMAT:
             return _parse(table)
     except InputError as error:
@@ -110,16 +119,17 @@ def read_lock(directory: Path) -> Lock | None:
 
 
 def _parse(table: Table) -> Lock:
-    table = table.only(["format", "project", "cpu", "gpu-arch", *KINDS])
+    table = table.only(["format", "project", "cpu", "gpu-arch", "gpu-arch-by-default", *KINDS])
     entries = {}
     for kind in KINDS:
         if kind in table.values:
             entry = table.table(kind).only(["version", "path", "size"])
             path = entry.require("path", str)
-            if not path.startswith("/") or "\0" in path:
+            if not path.startswith(("/", f"{HERMETIC}:")) or "\0" in path:
                 raise entry.error(f"{path!r} is not an absolute path")
             entries[kind] = Entry(entry.text("version") or "", Path(path), entry.get("size", int))
     if not entries:
         raise table.error("it names no install")
     archs = in_order(map(GpuArch.parse, table.strings("gpu-arch")))
-    return Lock(table.require("project", str), entries, archs, table.get("cpu", bool) or False)
+    cpu, default_archs = (table.get(key, bool) or False for key in ("cpu", "gpu-arch-by-default"))
+    return Lock(table.require("project", str), entries, archs, cpu, default_archs)

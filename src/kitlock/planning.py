@@ -11,12 +11,12 @@ from kitlock.discovery.scan import Named
 from kitlock.lock import NAME, Lock, read_lock
 from kitlock.model.errors import ConflictError, LockError
 from kitlock.model.gpu import GpuArch, in_order
-from kitlock.model.install import Host
+from kitlock.model.install import GPU_KINDS, Inventory
 from kitlock.model.options import Options
 from kitlock.model.pin import Pin
 from kitlock.model.plan import Conflict, Plan
 from kitlock.model.request import Request
-from kitlock.projects.adapter import Project
+from kitlock.projects.adapter import Project, Purpose, Situation
 from kitlock.scanning import look
 from kitlock.settings import Settings
 from kitlock.solver.solve import solve
@@ -25,7 +25,9 @@ from kitlock.wishes import Wishes, gather, parse_archs
 _UNLOCK = "run without --locked to update it"
 
 
-def make_plan(project: Project, directory: Path | None, settings: Settings, options: Options) -> tuple[Plan, Lock]:
+def make_plan(
+    project: Project, directory: Path | None, settings: Settings, options: Options, purpose: Purpose
+) -> tuple[Plan, Lock]:
     """The plan, and the lock that records it. Writes nothing."""
     wishes = gather(options, settings)
     rules = rules_in_force(options, settings)
@@ -33,23 +35,27 @@ def make_plan(project: Project, directory: Path | None, settings: Settings, opti
     if options.locked and lock is None:
         raise LockError(f"--locked needs a {NAME}, and there is none", hint="run `kitlock configure` to write one")
 
-    named = [Named(kind, entry.path, NAME) for kind, entry in lock.entries.items()] if lock else []
+    entries = lock.entries.items() if lock else ()
+    named = [Named(kind, entry.path, NAME) for kind, entry in entries if entry.path.is_absolute()]
     default_python = _default_python(wishes, lock, options)
     if default_python:
         named.append(Named("python", default_python.paths[0], default_python.origin))
     inventory = look(options, wishes, named)
-    ways = project.ways(inventory.host)
-    given = tuple(install for way in ways for install in way.given)
-    drift = lock.drift(replace(inventory, installs=(*given, *inventory.installs))) if lock else []
+    ways = project.ways(Situation(inventory, wishes.pins, purpose))
+    given = tuple(install for way in ways for install in (*way.given, *way.offered))
+    candidates = replace(inventory, installs=(*given, *inventory.installs))
+    drift = lock.drift(candidates) if lock else []
     if options.locked and drift:
         raise LockError(f"{NAME} is out of date: {'; '.join(drift)}", hint=_UNLOCK)
     notes = [f"{NAME}: {change}; solving again" for change in drift]
 
-    request = _request(wishes, lock, inventory.host, default_python, options.locked)
+    request = _request(wishes, lock, candidates, default_python, options.locked)
+    request = replace(request, offline=options.offline)
     outcome = solve(inventory, ways, rules, request)
     if isinstance(outcome, Conflict):
         raise ConflictError(replace(outcome, notes=(*notes, *outcome.notes)))
-    new_lock = Lock.of(project.kind, outcome, cpu=request.device == "cpu")
+    by_default = not request.gpu_archs or bool(lock and lock.default_archs and request.gpu_archs_origin == NAME)
+    new_lock = Lock.of(project.kind, outcome, cpu=request.device == "cpu", default_archs=by_default)
     if lock and (changes := lock.differences(new_lock)):
         if options.locked:
             raise LockError(f"{NAME} would have to change: {'; '.join(changes)}", hint=_UNLOCK)
@@ -66,9 +72,21 @@ def _default_python(wishes: Wishes, lock: Lock | None, options: Options) -> Pin 
     return Pin("python", "the active environment", paths=(active,)) if active else None
 
 
-def _request(wishes: Wishes, lock: Lock | None, host: Host, default_python: Pin | None, frozen: bool) -> Request:
+def _keeps_toolkit(wishes: Wishes, lock: Lock, inventory: Inventory) -> bool:
+    """Architectures that nobody asked for were picked for the locked toolkit, and go when it goes."""
+    locked = (
+        each for each in inventory.of("cuda") if "cuda" in lock.entries and each.path == lock.entries["cuda"].path
+    )
+    return any(all(pin.admits(each) for pin in wishes.pins if pin.kind == "cuda") for each in locked)
+
+
+def _request(
+    wishes: Wishes, lock: Lock | None, inventory: Inventory, default_python: Pin | None, frozen: bool
+) -> Request:
+    host = inventory.host
     device, device_origin = wishes.device, wishes.device_origin
-    if lock and not device and (lock.cpu or frozen):
+    wants_gpu = wishes.gpu_arch or any(pin.kind in GPU_KINDS for pin in wishes.pins)
+    if lock and not device and (frozen or (lock.cpu and not wants_gpu)):
         device, device_origin = "gpu" if "cuda" in lock.entries else "cpu", NAME
     archs: tuple[GpuArch, ...] = ()
     archs_origin = ""
@@ -79,7 +97,7 @@ def _request(wishes: Wishes, lock: Lock | None, host: Host, default_python: Pin 
             parse_archs(wishes.gpu_arch, wishes.gpu_arch_origin, host),
             wishes.gpu_arch_origin,
         )
-    elif lock and lock.gpu_archs:
+    elif lock and lock.gpu_archs and (frozen or not lock.default_archs or _keeps_toolkit(wishes, lock, inventory)):
         archs, archs_origin = lock.gpu_archs, NAME
     else:
         archs, archs_origin = in_order(gpu.arch for gpu in host.gpus if gpu.arch), "this machine's GPUs"

@@ -100,11 +100,11 @@ def _libraries(table: Table) -> tuple[LibrarySettings, ...]:
     if named and "name" in table.values:
         raise table.error("'name' belongs inside each [[library]]")
     if len(named) > 1:
-        names = [entry.require("name", str) for entry in named]
+        names = [entry.require("name", str).removesuffix(".so") for entry in named]
         for entry in named:
             if not entry.strings("sources"):
                 raise entry.error("'sources' is missing", "with several libraries, each names its own sources")
-            if names.count(entry.values["name"]) > 1:
+            if names.count(entry.values["name"].removesuffix(".so")) > 1:
                 raise entry.error(f"two libraries are named {entry.values['name']!r}")
     return tuple(_library([table, entry]) for entry in named) or (_library([table]),)
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from kitlock.discovery.places import on_path
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.gpu import GpuArch, in_order
-from kitlock.model.install import COMPILERS, GPU_KINDS, PINNABLE, Host, Kind
+from kitlock.model.install import COMPILERS, GPU_KINDS, HERMETIC, PINNABLE, Host, Kind
 from kitlock.model.options import Options
-from kitlock.model.pin import Device, Pin
+from kitlock.model.pin import Device, Pin, yes_or_no
 from kitlock.model.version import VersionRange
 from kitlock.settings import Settings
 
@@ -28,10 +28,13 @@ _PIN_VARIABLES: dict[Kind, tuple[str, ...]] = {
     "bazel": ("USE_BAZEL_VERSION",),
 }
 _ARCH_VARIABLES = ("HERMETIC_CUDA_COMPUTE_CAPABILITIES", "TF_CUDA_COMPUTE_CAPABILITIES")
-_DEVICE_ANSWERS: dict[str, Device] = {
-    **dict.fromkeys(("1", "t", "true", "y", "yes"), "gpu"),
-    **dict.fromkeys(("0", "f", "false", "n", "no"), "cpu"),
+_ASKING_VARIABLES: dict[str, Kind] = {
+    "TF_NEED_MPI": "mpi",
+    "TF_NEED_TENSORRT": "tensorrt",
+    "TF_CUDA_CLANG": "clang",
+    "TF_NEED_CLANG": "clang",
 }
+_DOWNLOADABLE: tuple[Kind, ...] = ("cuda", "cudnn")
 
 
 class Wishes(NamedTuple):
@@ -70,7 +73,7 @@ def from_flags(options: Options) -> Wishes:
         if name not in PINNABLE:
             raise InputError(f"{name!r} cannot be pinned", hint=suggest(name, PINNABLE))
     pins = tuple(
-        _pin(kind, text, f"--{kind} {text}", Path(), options)
+        _pin(kind, text, f"--{kind}" if text == "*" else f"--{kind} {text}", Path(), options)
         for kind in PINNABLE
         if kind in options.pins and (text := os.fspath(options.pins[kind])) is not None
     )
@@ -100,15 +103,23 @@ def _from_variables(environ: Mapping[str, str]) -> Wishes:
                 # Bazelisk also takes labels such as `latest`, and NCCL 1.3 means TensorFlow's own copy.
                 elif origin != "TF_NCCL_VERSION=1.3" and (kind != "bazel" or given[name][0].isdigit()):
                     yield Pin(kind, origin, _range(given[name], origin))
+        for name, kind in _ASKING_VARIABLES.items():
+            if name in given and yes_or_no(name, given[name]):
+                yield Pin(kind, f"{name}={given[name]}", VersionRange.parse("*"))
+                # Sites set MPI_HOME for everyone, so by itself it asks for nothing.
+                if kind == "mpi" and "MPI_HOME" in given:
+                    yield Pin(kind, f"MPI_HOME={given['MPI_HOME']}", paths=(_absolute(given["MPI_HOME"], Path()),))
+        for kind in _DOWNLOADABLE:
+            if (name := f"HERMETIC_{kind.upper()}_VERSION") in given and f"LOCAL_{kind.upper()}_PATH" not in given:
+                origin = f"{name}={given[name]}"
+                yield Pin(kind, origin, _range(given[name], origin), download=True)
         # As in TensorFlow, the older variable overrides this one.
         if roots and "CUDA_TOOLKIT_PATH" not in given:
             yield Pin("cuda", f"TF_CUDA_PATHS={given['TF_CUDA_PATHS']}", paths=roots)
 
     answer = given.get("TF_NEED_CUDA", "")
-    if answer and answer.lower() not in _DEVICE_ANSWERS:
-        raise InputError(f"TF_NEED_CUDA={answer} is neither yes nor no", hint="set it to 1 or 0")
     arch_origin = next(filter(given.__contains__, _ARCH_VARIABLES), "")
-    device = _DEVICE_ANSWERS.get(answer.lower())
+    device: Device | None = None if not answer else "gpu" if yes_or_no("TF_NEED_CUDA", answer) else "cpu"
     return Wishes(tuple(pins()), device, f"TF_NEED_CUDA={answer}", given.get(arch_origin), arch_origin, roots)
 
 
@@ -126,6 +137,9 @@ def _from_settings(settings: Settings, options: Options) -> Wishes:
 def _pin(kind: Kind, text: str, origin: str, base: Path, options: Options) -> Pin:
     if not text.strip() or "\0" in text:
         raise InputError(f"{origin.strip()}: a version, a range or a path is needed")
+    word, _, versions = text.partition(":")
+    if word.lower() == HERMETIC and kind in _DOWNLOADABLE:
+        return Pin(kind, origin, _range(versions or "*", origin), download=True)
     if "/" not in text:
         try:
             return Pin(kind, origin, _range(text, origin))

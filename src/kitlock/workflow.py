@@ -8,20 +8,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kitlock.building.preflight import run_preflight
 from kitlock.building.runner import run_step
+from kitlock.building.scripts import is_current, run_script
 from kitlock.building.verify import prove_library
+from kitlock.building.wheels import prove_wheel
 from kitlock.building.workspace import exclusive, fresh_log, lay_out
+from kitlock.compatibility import release
 from kitlock.files import write_atomically
 from kitlock.lock import NAME, Lock
 from kitlock.model.errors import InputError, KitlockError
 from kitlock.model.options import Options, PathArgument
-from kitlock.model.plan import Plan
+from kitlock.model.plan import Finding, Plan
 from kitlock.model.work import Environment, Event, Listener, Recipe, Result
 from kitlock.planning import make_plan
-from kitlock.projects.adapter import Invocation, Project
+from kitlock.projects.adapter import Invocation, Project, Purpose
 from kitlock.projects.recognise import recognise
+from kitlock.projects.tensorflow.project import TensorFlowProject
+from kitlock.projects.tensorflow.release import Release
 from kitlock.scanning import existing_folder
-from kitlock.settings import read_settings
+from kitlock.settings import Settings, read_settings
 
 
 def configure(
@@ -33,7 +39,7 @@ def configure(
 ) -> Result:
     """Choose a toolchain, and write `kitlock.lock` and the project's configuration."""
     with _file_errors():
-        run = _Run.prepare(directory, options or Options(), (), listener)
+        run = _Run.prepare(directory, options or Options(), "configure", listener)
         if not dry_run:
             with exclusive(run.project.work_dir, run.listener):
                 run.configure()
@@ -46,6 +52,7 @@ def build(
     *,
     arguments: Sequence[str] = (),
     dry_run: bool = False,
+    preflight: bool = True,
     listener: Listener | None = None,
 ) -> Result:
     """Configure, build, and prove the result. `arguments` go to the project's build tool."""
@@ -53,20 +60,29 @@ def build(
     if options.root is not None and not dry_run:
         raise InputError("--root describes another machine, so nothing can be built with it", hint="add --dry-run")
     with _file_errors():
-        run = _Run.prepare(directory, options, arguments, listener)
+        run = _Run.prepare(directory, options, "build", listener, arguments)
         if dry_run:
             return run.result()
         with exclusive(run.project.work_dir, run.listener):
             run.configure()
-            return run.build()
+            return run.build(preflight)
 
 
 def environment(
-    directory: PathArgument = ".", options: Options | None = None, *, listener: Listener | None = None
+    directory: PathArgument = ".",
+    options: Options | None = None,
+    *,
+    tensorflow: str | None = None,
+    listener: Listener | None = None,
 ) -> Environment:
-    """The variables and the explicit command for a project. Writes nothing into it."""
+    """The variables and the explicit command for a project. Writes nothing into it.
+
+    With `tensorflow` they are for building that release, and no folder is looked at.
+    """
     with _file_errors():
-        run = _Run.prepare(directory, options or Options(), (), listener)
+        numbered = None if tensorflow is None else TensorFlowProject(Release.numbered(release(tensorflow)))
+        run = _Run.prepare(numbered or directory, options or Options(), "env", listener)
+        lay_out(run.recipe.cached)
         return Environment(plan=run.plan, variables=run.recipe.variables, command=run.recipe.command)
 
 
@@ -93,44 +109,63 @@ class _Run:
 
     @classmethod
     def prepare(
-        cls, folder: PathArgument, options: Options, arguments: Sequence[str], listener: Listener | None
+        cls,
+        subject: PathArgument | TensorFlowProject,
+        options: Options,
+        purpose: Purpose,
+        listener: Listener | None,
+        arguments: Sequence[str] = (),
     ) -> _Run:
-        directory = existing_folder(folder)
-        settings = read_settings(directory)
-        project = recognise(directory, settings)
-        plan, lock = make_plan(project, directory, settings, options)
+        directory = None if isinstance(subject, TensorFlowProject) else existing_folder(subject)
+        settings = read_settings(directory) if directory else Settings()
+        project: Project = (
+            subject if isinstance(subject, TensorFlowProject) else recognise(directory or Path(), settings)
+        )
+        plan, lock = make_plan(project, directory, settings, options, purpose)
         environ = os.environ if options.environ is None else options.environ
-        invocation = Invocation(environ=environ, arguments=tuple(arguments), offline=options.offline)
+        invocation = Invocation(purpose=purpose, environ=environ, arguments=tuple(arguments), offline=options.offline)
         recipe = project.recipe(plan, invocation)
-        plan = replace(plan, notes=(*plan.notes, *recipe.notes))
+        warnings = (Finding("project", text, "the project's files", "risk") for text in recipe.warnings)
+        plan = replace(plan, notes=(*plan.notes, *recipe.notes), warnings=(*plan.warnings, *warnings))
         listener = listener or (lambda _: None)
         listener(Event("planned", project.kind, plan=plan))
-        return cls(directory, project, options, plan, lock, invocation, recipe, listener)
+        return cls(directory or Path(), project, options, plan, lock, invocation, recipe, listener)
 
     def result(self) -> Result:
+        script = self.recipe.script
         return Result(
             project=self.project.kind,
             directory=self.directory,
             plan=self.plan,
-            files=(self.directory / NAME, *self.recipe.layout.files),
+            files=(self.directory / NAME, *self.recipe.layout.files, *([script.writes] if script else [])),
             artifacts=tuple(output.path for output in self.recipe.outputs),
-            commands=tuple(step.argv for step in self.recipe.steps),
+            commands=tuple(step.argv for step in (*([script.step] if script else []), *self.recipe.steps)),
         )
 
     def configure(self) -> None:
-        lay_out(self.recipe.support)
-        lay_out(self.recipe.layout)
+        for layout in (self.recipe.cached, self.recipe.support, self.recipe.layout):
+            lay_out(layout)
+        script = self.recipe.script
+        if script and not (self.invocation.purpose == "build" and is_current(script)):
+            run_script(script, self.project.work_dir, self.listener)
         if not self.options.locked:
-            write_atomically(self.directory / NAME, self.lock.text())
+            write_atomically((self.directory / NAME).resolve(), self.lock.text())
 
-    def build(self) -> Result:
+    def build(self, preflight: bool) -> Result:
         log = fresh_log(self.project.work_dir / "build.log")
+        if preflight and self.recipe.preflight:
+            run_preflight(self.recipe.preflight, self.plan, log, self.listener)
         for step in self.recipe.steps:
             run_step(step, log, self.listener)
         proofs = []
         for output in self.recipe.outputs:
             self.listener(Event("step", f"loading {output.path.name}"))
             proofs.append(prove_library(output, self.plan, self.invocation.environ, log))
-            for warning in proofs[-1].warnings:
-                self.listener(Event("warning", warning))
-        return replace(self.result(), proofs=tuple(proofs), log=log)
+        if wheel := self.recipe.wheel:
+            self.listener(Event("step", "importing the wheel"))
+            proofs.append(prove_wheel(wheel, self.plan, self.invocation.environ, log, offline=self.options.offline))
+        for warning in (each for proof in proofs for each in proof.warnings):
+            self.listener(Event("warning", warning))
+        return replace(
+            self.result(), artifacts=tuple(proof.artifact for proof in proofs), proofs=tuple(proofs), log=log
+        )

@@ -57,8 +57,8 @@ def _checks(preflight: Preflight, plan: Plan, trials: Trials) -> Iterator[_Check
                 yield _Check("compiler flags", compilers.flags, after="C++ compiler")
         if preflight.kernel_compiler:
             yield _Check("GPU kernels", compilers.kernels, after="C++ compiler")
-    if preflight.bazel and "download" not in plan.selected["bazel"].traits:
-        yield _Check("Bazel", partial(_bazel, plan.selected["bazel"], trials))
+    if preflight.bazel and not plan.selected["bazel"].is_download:
+        yield _Check("Bazel", partial(_bazel, plan.selected["bazel"], preflight.bazel_launcher, trials))
     if preflight.python_headers:
         yield _Check("Python headers", partial(_python_headers, plan.the("python", Python)))
     if preflight.python_packages:
@@ -96,19 +96,26 @@ def _run_together(checks: list[_Check], trials: Trials, listener: Listener) -> d
     return {title: future.result() for title, future in futures.items()}
 
 
-def _starts(install: Install, trials: Trials, *arguments: str, advice: str, cwd: Path | None = None) -> list[Failure]:
-    outcome = trials.run(install.path, *arguments, cwd=cwd)
+def _starts(
+    install: Install,
+    trials: Trials,
+    *arguments: str,
+    advice: str,
+    cwd: Path | None = None,
+    launcher: Path | None = None,
+) -> list[Failure]:
+    outcome = trials.run(launcher or install.path, *arguments, cwd=cwd)
     return [] if outcome.ok else [Failure(f"{install.label} ({install.path}) does not start", outcome.telling, advice)]
 
 
-def _bazel(bazel: Install, trials: Trials) -> list[Failure]:
+def _bazel(bazel: Install, launcher: Path | None, trials: Trials) -> list[Failure]:
     workspace = trials.write("workspace/WORKSPACE", "").parent
     trials.write("workspace/MODULE.bazel", "")
     # `version` is answered by the JVM and fetches nothing, and `--batch` leaves no server. The user root is
     # left alone: it holds the unpacked Bazel that the build will use, which is the part that gets damaged.
     arguments = ("--batch", f"--output_base={trials.folder / 'bazel'}", "version")
     advice = "reinstall it, check JAVA_HOME and ~/.bazelrc, or choose another with --bazel"
-    return _starts(bazel, trials, *arguments, advice=advice, cwd=workspace)
+    return _starts(bazel, trials, *arguments, advice=advice, cwd=workspace, launcher=launcher)
 
 
 def _python_headers(python: Python) -> list[Failure]:

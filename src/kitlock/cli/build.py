@@ -22,8 +22,11 @@ class _WithToolArguments(click.Command):
 
 @click.command("build", cls=_WithToolArguments)
 @click.argument("directory", default=".", metavar="[DIR] [-- ARGS]")
+@click.option("--no-preflight", is_flag=True, help="Start a long build without trying the toolchain first.")
 @shared_options(*EVERYTHING)
-def command(directory: str, arguments: tuple[str, ...], options: Options, dry_run: bool, as_json: bool) -> None:
+def command(
+    directory: str, arguments: tuple[str, ...], no_preflight: bool, options: Options, dry_run: bool, as_json: bool
+) -> None:
     """Configure if needed, build, and prove that the result loads.
 
     ARGS go to the project's build tool.
@@ -35,7 +38,9 @@ def command(directory: str, arguments: tuple[str, ...], options: Options, dry_ru
       kitlock build --locked -- -j 4
     """
     with showing_progress() as listener:
-        result = build(directory, options, arguments=arguments, dry_run=dry_run, listener=listener)
+        result = build(
+            directory, options, arguments=arguments, dry_run=dry_run, preflight=not no_preflight, listener=listener
+        )
     if as_json:
         documents.emit(results.as_document(result, dry_run))
     else:

@@ -38,19 +38,25 @@ ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
     type=click.Choice([*ASSIGNMENTS, "json", "command"], case_sensitive=False),
     help="[default: sh]",
 )
+@click.option("--tf", "tensorflow", metavar="VERSION", help="For building this TensorFlow release, with no checkout.")
 @shared_options(*EVERYTHING)
-def command(directory: str | None, form: str | None, options: Options, dry_run: bool, as_json: bool) -> None:
+def command(
+    directory: str | None, form: str | None, tensorflow: str | None, options: Options, dry_run: bool, as_json: bool
+) -> None:
     """Print the build's variables, or its whole explicit command. Writes no project file.
 
     \b
     Examples:
       eval "$(kitlock env)"
       kitlock env my_ops --format command
+      kitlock env --tf 1.14.0 --cuda 10.1 --mpi 3
     """
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json and --format {form} contradict each other")
+    if directory is not None and tensorflow is not None:
+        raise click.UsageError("give DIR or --tf, not both: a checkout tells its own version")
     with showing_progress() as listener:
-        found = environment(directory or ".", options, listener=listener)
+        found = environment(directory or ".", options, tensorflow=tensorflow, listener=listener)
     if as_json or form == "json":
         click.echo(json.dumps(dict(found.variables), indent=2))
     elif form == "command":

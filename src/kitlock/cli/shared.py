@@ -17,6 +17,15 @@ Command = Callable[..., None]
 
 _FLAGS: dict[str, dict[str, Any]] = {
     **{kind: {"metavar": "PIN", "help": f"Use this {title(kind)}: a version, a range or a path."} for kind in PINNABLE},
+    **{
+        kind: {
+            "metavar": "[PIN]",
+            "is_flag": False,
+            "flag_value": "*",
+            "help": f"Build with {title(kind)}: any that fits, or a version, a range or a path.",
+        }
+        for kind in ("nccl", "tensorrt", "mpi")
+    },
     "gpu-arch": {
         "metavar": "LIST",
         "multiple": True,

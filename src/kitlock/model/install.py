@@ -20,6 +20,11 @@ COMPILERS: tuple[Kind, ...] = ("gcc", "clang", "xcode")
 
 #: Starts the `found_by` of an install that only another install led to.
 BESIDE = "beside "
+#: The trait of a candidate that is not installed, and that the build would download.
+DOWNLOAD = "download"
+#: Starts the pin for a CUDA or cuDNN that TensorFlow's rules download, and stands in for its path.
+HERMETIC = "hermetic"
+CUDA_COMPONENTS = ("cuBLAS", "cuSOLVER", "cuRAND", "cuFFT", "cuSPARSE", "CUPTI")
 
 Level = Literal["hard", "risk", "tested"]
 Activity = Literal["tensorflow", "ops"]
@@ -83,6 +88,10 @@ class Install:
     @property
     def usable(self) -> bool:
         return not any(problem.fatal for problem in self.problems)
+
+    @property
+    def is_download(self) -> bool:
+        return DOWNLOAD in self.traits
 
     @property
     def label(self) -> str:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from kitlock.model.errors import InputError
 from kitlock.model.install import Install, Kind
 from kitlock.model.version import VersionRange
 
 Device = Literal["cpu", "gpu"]
+
+_YES, _NO = ("1", "t", "true", "y", "yes"), ("0", "f", "false", "n", "no")
 
 
 class Pin(NamedTuple):
@@ -18,10 +21,21 @@ class Pin(NamedTuple):
     origin: str
     versions: VersionRange | None = None
     paths: tuple[Path, ...] = ()
+    #: True where only a download will do.
+    download: bool = False
 
     def admits(self, install: Install) -> bool:
+        if self.download and not install.is_download:
+            return False
         if self.versions is not None:
             if self.versions.single and any(version in self.versions for version in install.other_versions):
                 return True
             return install.version in self.versions
         return any(path == install.path or path in install.aliases for path in self.paths)
+
+
+def yes_or_no(name: str, answer: str) -> bool:
+    """A variable's answer, in the spellings that TensorFlow takes."""
+    if answer.lower() not in (*_YES, *_NO):
+        raise InputError(f"{name}={answer} is neither yes nor no", hint="set it to 1 or 0")
+    return answer.lower() in _YES

@@ -24,6 +24,8 @@ class Preflight:
     cuda_root: Path | None = None
     #: Whether to start the plan's Bazel.
     bazel: bool = False
+    #: The script by which the build starts it, if there is one.
+    bazel_launcher: Path | None = None
     python_headers: bool = False
     #: Import names, each with the name of its distribution.
     python_packages: Mapping[str, str] = field(default_factory=dict)

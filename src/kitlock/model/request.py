@@ -25,6 +25,7 @@ class Request:
     locked: Mapping[Kind, Path] = field(default_factory=dict)
     #: The interpreter that is meant when none is pinned.
     default_python: Pin | None = None
+    offline: bool = False
 
     def pinned(self, kind: Kind) -> bool:
         return any(pin.kind == kind for pin in self.pins)
@@ -44,6 +45,8 @@ class Requirements:
     cuda_components: tuple[str, ...] = ()
     #: Candidates that the project brings. They replace the machine's installs of their kind.
     given: tuple[Install, ...] = ()
+    #: Candidates that the build could download. They come after the machine's installs.
+    offered: tuple[Install, ...] = ()
     rules: tuple[Rule, ...] = ()
     #: False for a way that is taken only when the user asks for its device.
     by_default: bool = True

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.plan import Plan
+from kitlock.model.preflight import Preflight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,29 @@ class Layout:
 
     files: Mapping[Path, str] = field(default_factory=dict)
     links: Mapping[Path, Path] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, layouts: Iterable[Layout]) -> Layout:
+        parts = list(layouts)
+        return cls(
+            files={path: text for part in parts for path, text in part.files.items()},
+            links={path: target for part in parts for path, target in part.links.items()},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """A project's own configure script."""
+
+    step: Step
+    #: The file that it has to write afresh.
+    writes: Path
+    #: What else it may change. A failure puts all of them back.
+    touches: tuple[Path, ...]
+    #: Takes the file's text and the script's output. Raises BuildError, or returns warnings.
+    read_back: Callable[[str, str], list[str]]
+    #: Added to the file. It differs whenever the script would have to run again.
+    appendix: str
 
 
 @dataclass(frozen=True)
@@ -63,12 +87,18 @@ class Recipe:
     #: A POSIX shell command that builds without kitlock.
     command: str
     #: The project's generated configuration.
-    layout: Layout
+    layout: Layout = Layout()
     #: Files and links that the configuration relies on, and that are of no interest in themselves.
-    support: Layout
+    support: Layout = Layout()
+    #: What the variables and the command rely on in kitlock's cache.
+    cached: Layout = Layout()
+    script: Script | None = None
+    preflight: Preflight | None = None
     steps: tuple[Step, ...]
-    outputs: tuple[OpLibrary, ...]
+    outputs: tuple[OpLibrary, ...] = ()
+    wheel: Wheel | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,31 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
-from kitlock.model.install import Host
+from kitlock.model.install import Inventory
+from kitlock.model.pin import Pin
 from kitlock.model.plan import Plan
 from kitlock.model.request import Requirements
 from kitlock.model.work import Recipe
+
+Purpose = Literal["env", "configure", "build"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the ways to build may depend on."""
+
+    inventory: Inventory
+    pins: tuple[Pin, ...]
+    purpose: Purpose
 
 
 @dataclass(frozen=True, kw_only=True)
 class Invocation:
     """What a recipe needs to know beyond the plan."""
 
+    purpose: Purpose
     #: The user's variables, from which a step's are derived.
     environ: Mapping[str, str]
     #: For the build tool.
@@ -32,7 +45,7 @@ class Project(Protocol):
     def work_dir(self) -> Path:
         """Where the log goes, and the file that keeps two runs apart."""
 
-    def ways(self, host: Host) -> Sequence[Requirements]:
+    def ways(self, situation: Situation) -> Sequence[Requirements]:
         """The ways in which the project can be built, the best first."""
 
     def recipe(self, plan: Plan, invocation: Invocation) -> Recipe: ...

@@ -6,8 +6,12 @@ from pathlib import Path
 
 from kitlock.projects.adapter import Project
 from kitlock.projects.op.project import OpProject
+from kitlock.projects.tensorflow.project import TensorFlowProject
+from kitlock.projects.tensorflow.release import Release, is_checkout
 from kitlock.settings import Settings
 
 
 def recognise(directory: Path, settings: Settings) -> Project:
+    if is_checkout(directory):
+        return TensorFlowProject(Release.read(directory))
     return OpProject.read(directory, settings)

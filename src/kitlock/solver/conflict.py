@@ -12,6 +12,8 @@ from kitlock.solver.search import Constraint
 
 Involved = Mapping[Kind, Sequence[Install]]
 
+_NEVER_INSTALLED = "kitlock never installs it: run pip yourself, or name another interpreter with --python"
+
 
 def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
     demands = [each for each in core if each.explain]
@@ -26,15 +28,24 @@ def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
 
     if not demands:
         kind = next(iter(kinds))
+        if kind == "tensorflow":
+            meant = (*problem.request.pins, problem.request.default_python)
+            pin = next((each for each in meant if each and each.kind == "python"), None)
+            chosen = [each for each in problem.candidates.get("python", ()) if each and pin and pin.admits(each)]
+            return Conflict(summary=_no_tensorflow_in(chosen), demands=names, notes=(_NEVER_INSTALLED,))
         if not origins[kind]:
             return Conflict(summary=f"no {title(kind)} was found", demands=names, notes=(_where_to_look(kind),))
+        installed = [each for each in everything[kind] if not each.is_download]
+        notes = [] if installed else [f"no {title(kind)} was found at all; {_where_to_look(kind)}"]
+        if offered := [each for each in reversed(everything[kind]) if each.is_download]:
+            versions = ", ".join(str(each.version) for each in offered)
+            notes.append(f"the build can download {title(kind)} {versions} ({offered[0].found_by[0]})")
+        available = "installed or downloadable" if offered else "installed"
         return Conflict(
-            summary=f"no installed {title(kind)} matches {origins[kind]}",
+            summary=f"no {available} {title(kind)} matches {origins[kind]}",
             demands=names,
-            sides=tuple(
-                Side(each, "installed" if each.usable else "installed, but broken") for each in everything[kind]
-            ),
-            notes=() if everything[kind] else (f"no {title(kind)} was found at all; {_where_to_look(kind)}",),
+            sides=tuple(Side(each, "installed" if each.usable else "installed, but broken") for each in installed),
+            notes=tuple(notes),
         )
 
     def why(kind: Kind) -> str:
@@ -63,12 +74,14 @@ def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
         inside = {getattr(python, "tensorflow", None) for python in pythons}
         sides = [side for side in sides if side.install.kind != "tensorflow" or side.install.path in inside]
         if inside <= {None}:
-            where = pythons[0].path if len(pythons) == 1 else "any Python that was found"
-            note = "kitlock never installs it: run pip yourself, or name another interpreter with --python"
-            summary = f"TensorFlow is not installed in {where}"
-            return Conflict(summary=summary, demands=names, sides=tuple(sides), notes=(note,))
+            summary = _no_tensorflow_in(pythons)
+            return Conflict(summary=summary, demands=names, sides=tuple(sides), notes=(_NEVER_INSTALLED,))
         demands = [each for each in demands if each.kinds != ("python", "tensorflow")] or demands
     return Conflict(summary=_summary(problem, demands, sides, origins), demands=names, sides=tuple(sides))
+
+
+def _no_tensorflow_in(pythons: Sequence[Install]) -> str:
+    return f"TensorFlow is not installed in {pythons[0].path if len(pythons) == 1 else 'any Python that was found'}"
 
 
 def _where_to_look(kind: Kind) -> str:
@@ -91,6 +104,8 @@ def _summary(
     owners = [side.install for side in sides if side.install.kind == kind]
     only = owners[0] if len(owners) == 1 else None
     owner = f"{title(kind)} {only.version.cut(2)}" if only and only.version else f"any {title(kind)} that fits"
+    if lead.name == "--offline":
+        return f"no installed {title(kind)} fits, and with --offline none is downloaded"
     if not subject:
         if only:
             reasons = (finding.message for side in sides if side.install is only for finding in side.findings)
@@ -100,8 +115,12 @@ def _summary(
         pinned = f"with {origins[subject]}, " if origins[subject] else ""
         if kind == "cuda" and subject in COMPILERS:
             return f"{pinned}no installed compiler can be the host for {owner}"
-        return f"{pinned}no installed {title(subject)} works with {owner}"
+        others = dict.fromkeys(each.kinds[0] for each in demands if each.subject == subject and each.kinds[0] != kind)
+        as_well = "".join(f" and with the {title(other)} below" for other in others)
+        return f"{pinned}no installed {title(subject)} works with {owner}{as_well}"
     fact = f"{title(subject)} {', '.join(map(str, problem.facts[subject]))}"
     if subject == "gpu_arch":
-        fact = f"GPU architecture {', '.join(map(str, problem.archs))} (from {problem.request.gpu_archs_origin})"
+        refused = [arch for arch in problem.archs if not only or not problem.accepts({kind: only}, arch)]
+        named = ", ".join(map(str, refused or problem.archs))
+        fact = f"GPU architecture {named} (from {problem.request.gpu_archs_origin})"
     return f"{owner} does not support {fact}" if only else f"no {title(kind)} that fits supports {fact}"

@@ -137,6 +137,11 @@ def present(kind: Kind) -> Constraint:
     return Constraint(f"the project needs {title(kind)}", (kind,), lambda install: install is not None)
 
 
+def installed(kind: Kind) -> Constraint:
+    refusal = Finding("offline", "would have to be downloaded", "--offline")
+    return Constraint("--offline", (kind,), lambda each: not each or not each.is_download, explain=lambda _: refusal)
+
+
 def usable(kind: Kind) -> Constraint:
     def explain(install: Install) -> Finding:
         fatal = (problem.message for problem in install.problems if problem.fatal)

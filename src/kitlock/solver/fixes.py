@@ -78,6 +78,11 @@ def _is_findable(install: Install, old_pins: Sequence[Pin]) -> bool:
 
 def _pin_for(install: Install, by_path: bool) -> Pin:
     """A pin whose origin is its own spelling."""
+    if install.is_download:
+        whole = VersionRange.parse(str(install.version))
+        return Pin(
+            install.kind, str(install.version if install.kind == "bazel" else install.path), whole, download=True
+        )
     if by_path or install.version is None or install.kind == "python":
         return Pin(install.kind, str(install.path), paths=(install.path,))
     text = str(install.version.cut(_PARTS_THAT_NAME_A_RELEASE.get(install.kind, 2)))
@@ -87,6 +92,8 @@ def _pin_for(install: Install, by_path: bool) -> Pin:
 def _whereabouts(wanted: Mapping[Kind, Install], outcome: Choice) -> str:
     if list(wanted) == ["python"] and (tensorflow := outcome.get("tensorflow")) and tensorflow.found_by:
         return f"has {tensorflow.label}"
+    if all(each.is_download for each in wanted.values()):
+        return "downloaded by the build"
     places = (str(each.path) if len(wanted) == 1 else f"{each.path} ({each.label})" for each in wanted.values())
     return f"installed at {' and '.join(places)}"
 

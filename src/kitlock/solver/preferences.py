@@ -40,6 +40,20 @@ def _is_favoured(favour: Favour, install: Candidate) -> bool:
     return install is not None and install.favour == favour
 
 
+def for_what_is_installed(candidates: Candidates) -> Iterator[Constraint]:
+    for kind, found in candidates.items():
+        if not any(each and each.is_download for each in found):
+            continue
+        if kind == "cudnn":  # Whoever downloads the toolkit wants a build that does not depend on the machine.
+            yield Constraint("installed, as the toolkit is", (kind, "cuda"), _comes_the_same_way)
+        else:
+            yield Constraint("installed, so not downloaded", (kind,), lambda each: each and not each.is_download)
+
+
+def _comes_the_same_way(one: Candidate, other: Candidate) -> bool:
+    return bool(one and other and one.is_download == other.is_download)
+
+
 def of_the_evidence(tested: Sequence[Rule], candidates: Candidates) -> Iterator[Constraint]:
     """What TensorFlow was built with, then what it was tested with, then a library made for the CUDA."""
     for kind in candidates:

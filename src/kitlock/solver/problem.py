@@ -16,7 +16,9 @@ from kitlock.solver.search import Candidate, Choice, Constraint, Search
 
 def _newest_first(installs: Sequence[Install]) -> list[Candidate]:
     """Of equal versions the more complete comes first, then the path decides: input order never does."""
-    ordered = sorted(installs, key=lambda each: (len(each.problems), len(each.path.parts), str(each.path)))
+    ordered = sorted(
+        installs, key=lambda each: (each.is_download, len(each.problems), len(each.path.parts), str(each.path))
+    )
     ordered.sort(key=lambda each: each.version.parts if each.version else (), reverse=True)
     return [*ordered, None]
 
@@ -27,7 +29,9 @@ class Problem:
         self.rules = [rule for rule in (*rules, *way.rules) if constraints.concerns(rule, inventory.host, way.builds)]
         asked_for = [kind for kind in way.on_request if request.pinned(kind) or kind in request.locked]
         self.candidates: dict[Kind, list[Candidate]] = {
-            kind: _newest_first([each for each in way.given if each.kind == kind] or inventory.of(kind))
+            kind: _newest_first(
+                [each for each in way.given if each.kind == kind] or [*inventory.of(kind), *self._offered(kind)]
+            )
             for kind in dict.fromkeys((*way.kinds, *asked_for))
         }
         self.archs = request.gpu_archs if way.device == "gpu" else ()
@@ -40,8 +44,15 @@ class Problem:
         self.wishes = [
             *preferences.of_the_user(request, self.candidates),
             *self.risks,
+            *preferences.for_what_is_installed(self.candidates),
             *preferences.of_the_evidence([rule for rule in self.rules if rule.level == "tested"], self.candidates),
         ]
+
+    def _offered(self, kind: Kind) -> list[Install]:
+        """A toolkit is downloaded only for a GPU build that was asked for."""
+        if kind == "cuda" and not (self.request.device or self.request.pinned(kind) or kind in self.request.locked):
+            return []
+        return [each for each in self.way.offered if each.kind == kind]
 
     def _constraints(self) -> Iterator[Constraint]:
         """The later a constraint comes, the likelier a conflict is to be told in its terms."""
@@ -55,11 +66,16 @@ class Problem:
         yield from map(constraints.usable, self.candidates)
         for kind, found in self.candidates.items():
             # An optional kind may be missing from the machine, but not dropped to dodge a conflict.
-            if kind not in way.optional or any(each and each.usable for each in found):
+            if kind not in way.optional or any(each and each.usable and not each.is_download for each in found):
                 yield constraints.present(kind)
+            if request.offline and self._offered(kind):
+                yield constraints.installed(kind)
         if way.builds == "ops" and request.default_python:
             yield constraints.from_pin(request.default_python)
-        yield from (constraints.from_pin(pin) for pin in request.pins if pin.kind in self.candidates)
+        for pin in request.pins:
+            # A HERMETIC_* variable is meant for the builds that can download.
+            if pin.kind in self.candidates and not (pin.origin.startswith("HERMETIC_") and not self._offered(pin.kind)):
+                yield constraints.from_pin(pin)
 
     def _knowledge(self, candidates: constraints.Candidates, facts: constraints.Facts) -> Iterator[Constraint]:
         for rule in self.rules:

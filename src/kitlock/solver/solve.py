@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import COMPILERS, Inventory, Kind, title
@@ -22,11 +23,19 @@ def solve(
     inventory: Inventory, ways: Sequence[Requirements], rules: Sequence[Rule], request: Request
 ) -> Plan | Conflict:
     def attempt(request: Request) -> tuple[list[Problem], Choice | None]:
-        tried = []
-        for way in _open_ways(inventory, ways, request):
-            tried.append(Problem(inventory, way, rules, request))
-            if choice := tried[-1].best():
-                return tried, choice
+        """The problems tried, of which the last is the solved one."""
+        tried: list[Problem] = []
+        for equals in _open_ways(inventory, ways, request):
+            solved = []
+            for way in equals:
+                tried.append(problem := Problem(inventory, way, rules, request))
+                if choice := problem.best():
+                    solved.append((sum(not risk.met_by(choice) for risk in problem.risks), problem, choice))
+                    if not solved[-1][0]:
+                        break
+            if solved:
+                _, problem, choice = min(solved, key=lambda each: each[0])
+                return [*tried, problem], choice
         return tried, None
 
     tried, choice = attempt(request)
@@ -39,8 +48,8 @@ def solve(
     return replace(conflict.describe(problem, core), fixes=proved)
 
 
-def _open_ways(inventory: Inventory, ways: Sequence[Requirements], request: Request) -> list[Requirements]:
-    """The ways that the request leaves, the best first."""
+def _open_ways(inventory: Inventory, ways: Sequence[Requirements], request: Request) -> list[list[Requirements]]:
+    """The ways that the request leaves, the best first, in groups that the user has no preference within."""
     if request.device:
         open_ways = [way for way in ways if way.device == request.device]
     else:
@@ -58,7 +67,7 @@ def _open_ways(inventory: Inventory, ways: Sequence[Requirements], request: Requ
         return way.device == "cpu", kind not in request.locked, favour, not installs
 
     pinned = [way for way in open_ways if (kind := compiler(way)) and request.pinned(kind)]
-    return sorted(pinned or open_ways, key=rank)
+    return [list(equals) for _, equals in groupby(sorted(pinned or open_ways, key=rank), key=rank)]
 
 
 def _plan(tried: Sequence[Problem], choice: Choice) -> Plan:
@@ -100,8 +109,11 @@ def _plan(tried: Sequence[Problem], choice: Choice) -> Plan:
 def _reason(problem: Problem, choice: Choice, kind: Kind) -> str:
     install = choice[kind]
     assert install
-    if pins := [pin.origin for pin in problem.request.pins if pin.kind == kind]:
-        return f"chosen by {' and '.join(pins)}"
+    if pins := [each.name for each in problem.hard if each.pin in problem.request.pins and each.kinds == (kind,)]:
+        return f"chosen by {' and '.join(pins)}{'; the build downloads it' if install.is_download else ''}"
+    if install.is_download:
+        kept = problem.request.locked.get(kind) == install.path
+        return f"{'kept from kitlock.lock' if kept else 'no installed one fits as well'}; the build downloads it"
     if install in problem.way.given:
         return ", ".join(install.found_by)
     if kind == "tensorflow":

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import ninja
@@ -13,19 +13,19 @@ import ninja
 from kitlock.knowledge.op_flags import op_flags
 from kitlock.model.errors import InputError
 from kitlock.model.gpu import spelt_out
-from kitlock.model.install import GPU_KINDS, Host, Kind, TensorFlow
+from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind, TensorFlow
 from kitlock.model.plan import Plan
 from kitlock.model.request import Requirements
 from kitlock.model.work import Layout, OpLibrary, Recipe, Step
 from kitlock.projects import op_toolchain
-from kitlock.projects.adapter import Invocation
+from kitlock.projects.adapter import Invocation, Situation
 from kitlock.projects.op import render
 from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources
 from kitlock.projects.op.sources import is_gpu_source, sources_of
 from kitlock.projects.plain_paths import PlainPaths, is_plain
 from kitlock.settings import LibrarySettings, Settings
 
-_COMPONENTS = {name.lower(): name for name in ("cuBLAS", "cuSOLVER", "cuRAND", "cuFFT", "cuSPARSE", "CUPTI")}
+_COMPONENTS = {name.lower(): name for name in CUDA_COMPONENTS}
 #: What compiling one file of TensorFlow's headers can take, with room to spare.
 _BYTES_PER_JOB = 2 << 30
 
@@ -51,11 +51,11 @@ class OpProject:
     def work_dir(self) -> Path:
         return self.directory / "build/kitlock"
 
-    def ways(self, host: Host) -> Sequence[Requirements]:
+    def ways(self, situation: Situation) -> Sequence[Requirements]:
         linked = [name for library in self.libraries for name in library.settings.libraries]
         extras = tuple(dict.fromkeys(LIBRARY_KINDS[name] for name in linked if name in LIBRARY_KINDS))
         gpu_source = next((path for each in self.libraries for path in each.sources if is_gpu_source(path)), None)
-        compilers: tuple[Kind, ...] = ("xcode",) if host.os == "macos" else ("gcc", "clang")
+        compilers: tuple[Kind, ...] = ("xcode",) if situation.inventory.host.os == "macos" else ("gcc", "clang")
         on_gpu = [
             Requirements(
                 builds="ops",
@@ -110,18 +110,18 @@ class OpProject:
                 files={work / name: text for name, text in {**generated, ".gitignore": "*\n"}.items()},
                 links={work / name: target for name, target in links.items()},
             ),
-            steps=(self._ninja(plan, invocation, plain.links),),
+            steps=tuple(self._ninja(plan, invocation, plain.links)),
             outputs=outputs,
             notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),
         )
 
-    def _ninja(self, plan: Plan, invocation: Invocation, links: Mapping[str, Path]) -> Step:
+    def _ninja(self, plan: Plan, invocation: Invocation, links: Mapping[str, Path]) -> Iterator[Step]:
         jobs = max(1, min(plan.host.cores or 1, (plan.host.memory_bytes or 0) // _BYTES_PER_JOB))
         environ = {name: value for name, value in invocation.environ.items() if name not in op_toolchain.NVCC_OVERRIDES}
         if not is_plain(environ.get("TMPDIR", "")):
             environ["TMPDIR"] = "objects"
         vendors = (each.path for kind, each in plan.selected.items() if kind in ("tensorflow", *GPU_KINDS))
-        return Step(
+        step = Step(
             title="compiling",
             argv=(str(Path(ninja.BIN_DIR, "ninja")), f"-j{jobs}", *invocation.arguments),
             cwd=self.work_dir,
@@ -134,6 +134,10 @@ class OpProject:
             ),
             real_names={name: str(target) for name, target in links.items()},
         )
+        yield step
+        # Such arguments can leave work undone, and a stale library must not pass for a built one.
+        if not all(re.fullmatch(r"-[jlk]?[0-9.]*|[0-9.]+|-v|--verbose", word) for word in invocation.arguments):
+            yield replace(step, title="finishing", argv=step.argv[:2])
 
 
 def _check_paths(directory: Path, library: LibrarySettings) -> None:

@@ -1,0 +1,1 @@
+"""What every project that is built with Bazel shares."""

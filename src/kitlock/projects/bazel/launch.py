@@ -1,0 +1,95 @@
+"""Starting the chosen Bazel: a folder for the front of PATH, the job count, and the user's arguments."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from kitlock.files import cache_dir
+from kitlock.model.install import Host, Install
+from kitlock.model.plan import Plan
+from kitlock.projects.plain_paths import digest
+
+_TARGET = re.compile(r"//|@|:|[\w./+-]*(:|\.\.\.$)")
+#: Options that are commonly given a label, or something like one, as a word of its own.
+_BEFORE_A_VALUE = re.compile(r"--(\w*_top|platforms|\w*_platform|extra_\w+|run_under|\w*_env|\w*opt|remote_\w+|define)")
+
+
+class Shims(NamedTuple):
+    """Scripts named `bazel` and `python`: configure scripts and build rules look for them on PATH."""
+
+    folder: Path
+    files: Mapping[Path, str]
+
+    @classmethod
+    def of(cls, plan: Plan) -> Shims:
+        scripts = {}
+        if bazel := plan.selected.get("bazel"):
+            scripts["bazel"] = _start_bazel(bazel)
+        if (python := plan.selected.get("python")) and python.version:
+            # A link would lead out of a virtual environment.
+            scripts |= dict.fromkeys(("python", f"python{python.version.major}"), _start(python.path))
+        folder = cache_dir() / "bin" / digest(*scripts.items())
+        return cls(folder, {folder / name: f"#!/bin/sh\n{body}\n" for name, body in scripts.items()})
+
+    def path(self, environ: Mapping[str, str]) -> str:
+        others = [each for each in environ.get("PATH", os.defpath).split(os.pathsep) if each != str(self.folder)]
+        return os.pathsep.join([str(self.folder), *others])
+
+
+def _start(*words: object) -> str:
+    return f'exec {shlex.join(map(str, words))} "$@"'
+
+
+def _conda_prefix(bazel: Install) -> Path | None:
+    prefix = bazel.path.parent.parent
+    return prefix if bazel.main_file != bazel.path and (prefix / "share/bazel/install").is_dir() else None
+
+
+def _start_bazel(bazel: Install) -> str:
+    lines = [f"export USE_BAZEL_VERSION={bazel.version.cut(3)}"] if bazel.version else []
+    prefix = _conda_prefix(bazel)
+    if prefix is None:
+        return "\n".join([*lines, _start(bazel.path)])
+    # What conda's activation and wrapper do, but for the wrapper's splitting of arguments at spaces.
+    if (prefix / "lib/jvm").is_dir():
+        lines.append(f"export JAVA_HOME={shlex.quote(str(prefix / 'lib/jvm'))}")
+    lines.append(f'[ "$1" != --version ] || {_start(bazel.main_file)}')
+    return "\n".join([*lines, _start(bazel.main_file, f"--output_user_root={prefix / 'share/bazel'}")])
+
+
+def is_first_on_path(bazel: Install, environ: Mapping[str, str]) -> bool:
+    found = shutil.which("bazel", path=environ.get("PATH", ""))
+    return found is not None and os.path.realpath(found) == os.path.realpath(bazel.path)
+
+
+def output_root(plan: Plan, environ: Mapping[str, str], startup: Sequence[str] = ()) -> Path:
+    """Where Bazel will keep what it builds. `startup` holds the rc files' startup options."""
+    for flag in ("--output_base=", "--output_user_root="):
+        if given := [word.removeprefix(flag) for word in startup if word.startswith(flag)]:
+            return Path(given[-1]).expanduser()
+    if (bazel := plan.selected.get("bazel")) and (prefix := _conda_prefix(bazel)):
+        return prefix / "share/bazel"
+    usual = "/private/var/tmp" if plan.host.os == "macos" else f"{environ.get('HOME', '')}/.cache/bazel"
+    return Path(environ.get("TEST_TMPDIR") or usual)
+
+
+def jobs(host: Host, bytes_per_job: int) -> list[str]:
+    """Bazel counts the machine's cores and memory, and knows nothing of what this process may use."""
+    if not host.cores or not host.memory_bytes:
+        return []
+    return [f"--jobs={max(1, min(host.cores, host.memory_bytes // bytes_per_job))}"]
+
+
+def targets_among(arguments: Sequence[str]) -> list[str]:
+    before = ["", *arguments]
+    return [
+        word
+        for word, previous in zip(arguments, before, strict=False)
+        if not word.startswith("-") and _TARGET.match(word) and not _BEFORE_A_VALUE.fullmatch(previous)
+    ]

@@ -1,0 +1,59 @@
+"""The Bazel that a workspace asks for, and getting it through Bazelisk."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from kitlock.model.install import DOWNLOAD, Install, Limit
+from kitlock.model.rule import Rule
+from kitlock.model.version import Version, VersionRange
+from kitlock.projects.adapter import Situation
+from kitlock.projects.texts import text_of
+
+
+class BazelPin(NamedTuple):
+    version: Version
+    source: str
+
+    @classmethod
+    def read(cls, workspace: Path) -> BazelPin | None:
+        """In Bazelisk's order. A label such as `latest` pins nothing."""
+        for name, pattern in ((".bazeliskrc", r"^\s*USE_BAZEL_VERSION\s*=\s*"), (".bazelversion", r"\A\s*")):
+            if match := re.search(pattern + r"([0-9]+\.[0-9][\w.]*)", text_of(workspace / name), re.MULTILINE):
+                return cls(Version(Version.parse(match[1]).parts, match[1]), name)
+        return None
+
+    def preference(self) -> Rule:
+        return Rule(
+            id="bazel-pin",
+            level="tested",
+            when={"tensorflow": VersionRange.parse("*")},
+            needs={"bazel": VersionRange.parse(str(self.version.cut(3)))},
+            source=self.source,
+        )
+
+    def as_risk(self) -> Limit:
+        """An older Bazel may lack an option, and another major breaks on purpose."""
+        version = self.version
+        return Limit("bazel", VersionRange.parse(f"{version.cut(2)}-{version.major}"), self.source, "risk")
+
+
+def through_bazelisk(situation: Situation, wanted: Version | None) -> tuple[Install, ...]:
+    """The pinned or the wanted Bazel, which Bazelisk would download."""
+    asked = (pin.versions.single for pin in situation.pins if pin.kind == "bazel" and pin.versions)
+    version = next((each for each in (*asked, wanted) if each and len(each.parts) == 3), None)
+    launcher = next((each for each in situation.inventory.of("bazel") if "launcher" in each.traits), None)
+    if not version or not launcher:
+        return ()
+    return (
+        Install(
+            kind="bazel",
+            version=version,
+            path=launcher.path,
+            found_by=("Bazelisk downloads it",),
+            traits=frozenset([DOWNLOAD]),
+            aliases=launcher.aliases,
+        ),
+    )

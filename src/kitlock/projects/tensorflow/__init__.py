@@ -1,0 +1,1 @@
+"""TensorFlow itself: a checkout, or a release by its number."""

@@ -1,0 +1,27 @@
+import pytest
+
+from kitlock import InputError
+from kitlock.projects.bazel import launch, rc
+from tests.machines import put
+
+
+@pytest.mark.parametrize("word", ["--a=b", "a b", 'a"b', "it's", "$x `y`", "a\\b", "#c", "é"])
+def test_a_word_stays_one_word(word):
+    assert rc.parse(str(rc.Line("build", (word, "next"))))[0].words == (word, "next")
+
+
+def test_a_line_break_is_refused():
+    with pytest.raises(InputError, match="line break"):
+        str(rc.Line("build", ("a\nbuild --evil",)))
+
+
+def test_configs_expand_in_place_and_loops_end(tmp_path):
+    put(tmp_path / "other", "import %workspace%/.bazelrc\nbuild --config one --repo_env B=late\n")
+    text = "build:one --config=one --repo_env=A=1 --repo_env=B=1\ntry-import %workspace%/other\nbuild --action_env=A=2"
+    options = rc.in_force(rc.read(put(tmp_path / ".bazelrc", text), tmp_path), "linux")
+    assert {name: option.value for name, option in rc.variables(options).items()} == {"A": "1", "B": "late"}
+
+
+def test_targets_are_told_from_the_values_of_options():
+    arguments = ["--jobs", "4", "//a:b", "--crosstool_top", "@x//:y", "--define=a:b", "c/...", ":d", "--config", "opt"]
+    assert launch.targets_among(arguments) == ["//a:b", "c/...", ":d"]

@@ -1,0 +1,53 @@
+"""Stand-ins for TensorFlow's source tree: the files that kitlock reads, and a script that records its answers."""
+
+import sys
+
+from tests.machines import put
+
+SCRIPT = """\
+# {marks}
+import json, os
+json.dump(dict(os.environ), open("seen.json", "w"))
+{before}
+with open(".tf_configure.bazelrc", "w") as rc:
+    for name, value in sorted(os.environ.items()):
+        if name.startswith(("HERMETIC_CUD", "LOCAL_")):
+            rc.write('build:cuda --repo_env %s="%s"\\n' % (name, value))
+        elif name.endswith(("_PATH", "_PATHS", "_VERSION", "_CAPABILITIES")):
+            rc.write('build --action_env %s="%s"\\n' % (name, value))
+    if os.environ["TF_NEED_CUDA"] == "1":
+        rc.write("build --config=cuda%s\\n" % ("_clang" if os.environ["TF_CUDA_CLANG"] == "1" else ""))
+{after}
+"""
+OLD = "TF_CUDA_PATHS MPI_HOME check_bazel_version('0.24.1', '0.25.2')"
+HERMETIC_RC = """\
+build --enable_platform_specific_config
+build:linux --cxxopt=-std=c++17 --copt=-Wno-all
+build:cuda --repo_env=HERMETIC_CUDA_VERSION="12.5.1"
+build:cuda --repo_env=HERMETIC_CUDNN_VERSION="9.3.0"
+build:cuda_wheel --define=wheel=1
+build:cuda_clang --config=cuda
+build:cuda_clang --repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES="sm_60,compute_90"
+try-import %workspace%/.tf_configure.bazelrc
+try-import %workspace%/.bazelrc.user
+"""
+
+
+def tensorflow(root, version="1.14.0", marks=OLD, before="", after=""):
+    put(root / "tensorflow/tensorflow.bzl", f'VERSION = "{version}"\n')
+    put(root / "configure.py", SCRIPT.format(marks=marks, before=before, after=after))
+    put(root / "configure", '"$PYTHON_BIN_PATH" configure.py\n').chmod(0o755)
+    put(root / "WORKSPACE")
+    return root
+
+
+def hermetic_tensorflow(root, version="2.19.0", bazel="6.5.0"):
+    tensorflow(root, version, "HERMETIC_CUDA_VERSION TF_NEED_CLANG")
+    put(root / ".bazelrc", HERMETIC_RC)
+    put(root / ".bazelversion", f"{bazel}\n# A comment\n")
+    put(root / f"requirements_lock_3_{sys.version_info.minor}.txt")
+    put(
+        root / "third_party/gpus/cuda/hermetic/cuda_redist_versions.bzl",
+        'CUDA_REDIST_JSON_DICT = {\n "12.4.1": [],\n "12.5.1": [],\n}\nCUDNN_REDIST_JSON_DICT = {\n "9.3.0": [],\n}\n',
+    )
+    return root

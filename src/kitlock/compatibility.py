@@ -16,7 +16,7 @@ from kitlock.model.rule import Rule
 from kitlock.model.version import Version
 from kitlock.scanning import existing_folder
 from kitlock.settings import Settings, read_settings
-from kitlock.solver.compat import Compatibility, judge
+from kitlock.solver.compat import Compatibility, judge, lowest_in
 from kitlock.wishes import from_flags, parse_archs
 
 
@@ -30,6 +30,8 @@ def compat(tensorflow: str, options: Options | None = None, directory: PathArgum
     for pin in wishes.pins:
         if pin.paths:
             raise InputError(f"{pin.origin}: compat looks at no machine, so it takes versions and not paths")
+        if pin.versions and not lowest_in(pin.versions):
+            raise InputError(f"{pin.origin}: no version is in this range", hint="the lower bound comes first")
     if "native" in (wishes.gpu_arch or "").lower():
         raise InputError("--gpu-arch native: compat looks at no machine", hint="name the architecture, as in 8.6")
     archs = parse_archs(wishes.gpu_arch, "--gpu-arch", None) if wishes.gpu_arch else ()

@@ -1,8 +1,13 @@
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
 
 from kitlock import Options, scan
+from kitlock.building.verify import prove_library
 from kitlock.discovery.python import active_python
+from kitlock.model.errors import BuildError
 from tests import machines
 from tests.machines import link, put, script
 
@@ -29,6 +34,49 @@ def test_a_named_shim_is_asked_and_sees_pythonpath(tmp_path):
     inventory = scan(Options(pins={"python": shim}, environ={"PYTHONPATH": str(package.parent)}))
     (python,) = (each for each in inventory.of("python") if shim in each.aliases)
     assert (python.version.parts, python.tensorflow) == (sys.version_info[:3], package.resolve())
+
+
+def test_a_shim_chooses_by_the_working_folder(root, monkeypatch):
+    local, default = machines.python(root / "local", "3.8.18"), machines.python(root / "global")
+    manager = script(root / "manager", f"case $0 in */python) [ -f .version ] && exec {local}; exec {default};; esac")
+    shim = link(root / "shims/python", manager)
+    monkeypatch.chdir(put(root / "project/.version").parent)
+    inventory = scan(Options(pins={"python": shim}, environ={}))
+    assert [each.path for each in inventory.of("python") if shim in each.aliases] == [local]
+
+
+@pytest.mark.parametrize("python_path", ["packages", ":packages"])
+def test_a_relative_pythonpath_counts_and_shadows_no_standard_module(root, monkeypatch, python_path):
+    package = machines.tensorflow(root / "packages", "2.15.1")
+    for module in ("json", "sysconfig", "linecache"):
+        put(root / f"{module}.py", "raise SystemExit(1)")
+    monkeypatch.chdir(root)
+    inventory = scan(Options(pins={"python": sys.executable}, environ={"PYTHONPATH": python_path}))
+    assert [each.tensorflow for each in inventory.of("python") if each.aliases] == [package]
+
+
+def test_a_library_is_proved_with_a_relative_pythonpath(root, monkeypatch):
+    put(root / "packages/tensorflow/__init__.py", "raise ImportError('the one in packages')")
+    put(root / "json.py", "raise SystemExit(1)")
+    monkeypatch.chdir(root)
+    install = SimpleNamespace(path=sys.executable, label="TensorFlow")
+    plan = SimpleNamespace(uses_gpu=False, selected={"python": install, "tensorflow": install})
+    library = SimpleNamespace(path=put(root / "op.so"), gpu_archs=())
+    with pytest.raises(BuildError) as failure:
+        prove_library(library, plan, {"PYTHONPATH": "packages"}, root / "log")
+    assert "the one in packages" in failure.value.details
+
+
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "EBPYTHONPREFIXES"])
+def test_a_modules_tensorflow_is_seen_by_the_python_that_it_is_for(root, variable):
+    package = machines.tensorflow(root / "module/lib/python3.8/site-packages", "2.4.1")
+    for version in ("3.8.6", "3.11.3"):
+        machines.python(root / "Python" / version, version)
+        put(root / "Python" / version / "easybuild/log")
+    environ = {variable: str(package.parent if variable == "PYTHONPATH" else root / "module")}
+    pythons = scan(Options(search=[root / "Python"], environ=environ)).of("python")
+    seen = {str(each.version): each.tensorflow for each in pythons if each.path.is_relative_to(root)}
+    assert seen == {"3.8.6": package, "3.11.3": None}
 
 
 def test_the_active_python_is_not_kitlocks_own(tmp_path):

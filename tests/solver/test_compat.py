@@ -25,6 +25,14 @@ from kitlock.knowledge.rules import builtin_rules
         ("2.40", {"python": "3.19", "bazel": "12"}, "unknown"),
         ("2.21", {"cuda": "14.0"}, "unknown"),
         ("1.2", {}, "unknown"),
+        ("1.13", {"cuda": "10.0", "bazel": "0.21"}, "risky"),
+        ("2.15", {"gcc": "<4"}, "unknown"),
+        ("2.15", {"gcc": ">99"}, "unknown"),
+        ("2.18", {"cuda": ">12.6,<12.8"}, "unknown"),
+        ("2.15", {"nccl": "99"}, "unknown"),
+        ("2.15", {"tensorrt": "99"}, "unknown"),
+        ("2.15", {"mpi": "99"}, "unknown"),
+        ("1.12", {"cuda": "9.2", "nccl": "2.3.7", "tensorrt": "4.0.1.6", "mpi": "2018.1.163"}, "compatible"),
     ],
 )
 def test_verdicts(tensorflow, pins, verdict):
@@ -36,7 +44,7 @@ def test_verdicts(tensorflow, pins, verdict):
 
 def test_no_rule_rejects_a_tested_point():
     for row in (rule for rule in builtin_rules() if rule.level == "tested"):
-        pins = {kind: str(versions.bounds[-1]) for kind, versions in row.needs.items()}
+        pins = {kind: str(versions) for kind, versions in row.needs.items()}
         assert compat(str(row.when["tensorflow"]), Options(pins=pins)).verdict == "tested", row
 
 
@@ -44,7 +52,29 @@ def test_advice_narrows_with_the_pins():
     assert compat("2.3.1").advice["gcc"].works == "7.3-10.5"
     advice = compat("2.3.1", Options(pins={"cuda": "10.2"})).advice
     assert (advice["gcc"].works, advice["gcc"].tested, advice["bazel"].allowed) == ("7.3-8.5", "7.3", "3.1-3.7.2")
-    assert "cuda" not in advice
+    assert advice.keys().isdisjoint(["cuda", "nccl", "tensorrt", "mpi"])
+
+
+@pytest.mark.parametrize(
+    ("tensorflow", "arch", "verdict"),
+    [
+        ("2.4", "8.0", "tested"),
+        ("2.4", "8.6", "compatible"),
+        ("2.4", "9.0", "risky"),
+        ("2.3", "3.0", "risky"),
+        ("2.12", "90a", "compatible"),
+    ],
+)
+def test_a_tested_rows_own_cuda_must_know_the_architecture(tensorflow, arch, verdict):
+    answer = compat(tensorflow, Options(gpu_arch=arch))
+    assert answer.verdict == verdict
+    assert any(finding.rule.startswith("tested") for finding in answer.findings) == (verdict == "tested")
+
+
+@pytest.mark.parametrize("pin", ["14", ">=13", "<4"])
+def test_findings_echo_the_pin(pin):
+    findings = compat("2.15", Options(pins={"cuda": "12.2", "gcc": pin})).findings
+    assert any(finding.message.endswith(f"(this is gcc {pin})") for finding in findings)
 
 
 def test_every_independent_objection_is_told():
@@ -63,6 +93,7 @@ def test_an_architecture_needs_a_toolkit_that_the_release_takes():
         ("2", Options()),
         ("2.15", Options(pins={"cuda": "/opt/cuda"})),
         ("2.15", Options(gpu_arch="native")),
+        *(("2.15", Options(pins={"cuda": empty})) for empty in (">12,<11", "12.3-12.1", ">12,<13", "12,!=12", "<0")),
     ],
 )
 def test_bad_questions(tensorflow, options):

@@ -59,11 +59,11 @@ def _load(library: Path, plan: Plan, environ: Mapping[str, str], log: Path) -> d
     python, tensorflow = plan.selected["python"], plan.selected["tensorflow"]
     script = Path(__file__).with_name("in_target_load.py").read_text(encoding="utf-8")
     try:
+        # In the user's working folder, where a relative PYTHONPATH means what it meant to discovery.
         child = subprocess.run(
             [python.path, "-B", "-c", script, library],
             # Loading needs no GPU, and must not take one from a job that is running.
-            env={**environ, "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"},
-            cwd="/",
+            env={**environ, "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONSAFEPATH": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

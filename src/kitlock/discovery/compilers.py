@@ -16,6 +16,8 @@ from kitlock.model.install import Compiler, Kind, Problem
 from kitlock.model.version import Version
 
 _TARGET_PREFIX = r"(?:[\w.]+-){2,4}"
+#: Amazon Linux puts the version first: gcc10-gcc.
+_SERIES_PREFIX = r"gcc[0-9]+-"
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "colorgcc")
 _SAME_PROCESSOR = {"arm64": "aarch64", "amd64": "x86_64", "powerpc64le": "ppc64le"}
 
@@ -46,6 +48,7 @@ class CompilerKind(NamedTuple):
     def _best_name(self, machine: Machine, real: Path) -> Path:
         """One name for a file that has several: without the target, and with any version it has."""
         names = {re.sub(f"^{_TARGET_PREFIX}(?={self.kind})", "", real.name), self.kind}
+        names.update(series + self.kind for series in re.findall(_SERIES_PREFIX, real.name))
         for name in sorted(names & machine.names(real.parent), key=len, reverse=True):
             other = machine.real(real.with_name(name))
             if other == real and name != self.kind:
@@ -93,5 +96,5 @@ class CompilerKind(NamedTuple):
         return next((path.with_name(name) for name in names if machine.is_program(path.with_name(name))), None)
 
 
-GCC = CompilerKind("gcc", "g++", re.compile(rf"({_TARGET_PREFIX})?gcc(-mp)?-?[0-9.]*"))
+GCC = CompilerKind("gcc", "g++", re.compile(rf"({_TARGET_PREFIX}|{_SERIES_PREFIX})?gcc(-mp)?-?[0-9.]*"))
 CLANG = CompilerKind("clang", "clang++", re.compile(r"clang(-mp)?-?[0-9.]*"))

@@ -52,6 +52,8 @@ def _header(machine: Machine, root: Path) -> Path | None:
 
 def _real_nvcc(machine: Machine, nvcc: Path) -> Path:
     """Follow links, and a wrapper script that starts another nvcc."""
+    if (behind := machine.wrapped(nvcc)) and behind.name == "nvcc" and machine.is_file(behind):
+        return machine.real(behind)
     start = machine.read(nvcc, 2048)
     wrapped = re.search(r"""[\s"'](/[^\s"']+/bin/nvcc)\b""", start) if start.startswith("#!") else None
     if wrapped and machine.is_file(target := machine.at(wrapped[1])):
@@ -81,6 +83,8 @@ def probe(machine: Machine, root: Path) -> Cuda:
         problems.append(Problem("no CUDA runtime library (libcudart)"))
     elif version and runtime_versions and all(other.major != version.major for other in runtime_versions):
         problems.append(Problem(f"the toolkit is {version} but libcudart is {max(runtime_versions)}"))
+    else:
+        problems += prefix.other_runtimes("cudart", version, runtime_versions)
     if nvcc and not libdevice:
         problems.append(Problem("no libdevice (nvvm/libdevice)", fatal=False))
     components = frozenset(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.discovery import prefix
-from kitlock.discovery.built_for import built_for_cuda, cuda_limits
+from kitlock.discovery.built_for import built_for_cuda
 from kitlock.discovery.machine import Machine, macro_version
 from kitlock.discovery.places import Place, prefix_of
 from kitlock.model.install import Kind, Library, Problem
@@ -45,18 +45,20 @@ class LibraryKind(NamedTuple):
             problems.append(Problem(f"no lib{self.stem} library"))
         elif not agreeing:
             problems.append(Problem(f"the header is {version} but the library is {newest}"))
-        version = version or newest
+        version = version or _wheel_version(machine, root, newest) or newest
+        if agreeing:
+            problems += prefix.other_runtimes(self.stem, version, filter(None, libraries.values()))
         cuda = built_for_cuda(machine, self.kind, root, version)
         return Library(
             kind=self.kind,
             version=version,
             path=root,
             problems=tuple(problems),
-            limits=cuda_limits(cuda) if cuda else (),
+            limits=cuda.limits if cuda else (),
             other_versions=prefix.versions_in_name(root, version, 3),
             main_file=agreeing[0] if agreeing else None,
             include_dir=headers[0].parent if headers else None,
-            built_for_cuda=cuda,
+            built_for_cuda=cuda.version if cuda else None,
         )
 
     def _headers(self, machine: Machine, root: Path) -> list[Path]:
@@ -66,6 +68,13 @@ class LibraryKind(NamedTuple):
 
     def _libraries(self, machine: Machine, root: Path) -> list[Path]:
         return prefix.shared_libraries(machine, [*prefix.library_dirs(machine, root), root], self.stem)
+
+
+def _wheel_version(machine: Machine, root: Path, soname: Version | None) -> Version | None:
+    """TensorRT's wheels have no headers, and only the major in their libraries' names."""
+    records = machine.glob(root.parent, "tensorrt*-info") if root.name == "tensorrt_libs" else ()
+    stated = (Version.find(record.name.partition("_libs-")[2]) for record in records)
+    return next((each for each in stated if each and soname and each.agrees_with(soname)), None)
 
 
 CUDNN = LibraryKind(

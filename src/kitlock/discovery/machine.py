@@ -16,6 +16,10 @@ from kitlock.discovery.probes import Answer, ProbeCache
 from kitlock.model.version import Version
 
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\n/]*)")
+#: A script's last line, where it hands over to a program at a fixed path: the path, then any options.
+_HANDOVER = r"""\n\s*exec +((?:'[^']*'|"[^"$`]*"|[^\s'"$`])+) +([^\n]*?)"\$@"\s*\Z"""
+_MAX_WRAPPER = 4096
+_MAX_WRAPPERS = 4
 _MAX_LINKS = 40
 _MAX_READ = 16 << 20
 #: Files under /proc and /sys say that they are empty.
@@ -37,6 +41,10 @@ class Machine:
     def at(self, path: str) -> Path:
         """Where one of the machine's own absolute paths is."""
         return self._top / path.lstrip("/")
+
+    def within(self, path: str) -> Path:
+        """`at`, for a path that may have the root in front already."""
+        return Path(path) if path.startswith(self._inside) else self.at(path)
 
     def own_name(self, path: Path) -> str:
         """A path as the machine itself would spell it."""
@@ -159,12 +167,25 @@ class Machine:
         found = self.cache.recall(real, marker.decode(), search).text if self.is_file(real) else ""
         return found[len(marker) :] if found else None
 
-    def run(self, program: Path, *arguments: str, timeout: float | None = None) -> Answer:
-        environ = {"PATH": os.defpath, **self.environ}
-        return probes.run([self._openable(program), *arguments], environ, timeout)
+    def wrapped(self, script: Path, with_options: bool = False) -> Path | None:
+        """The program that a wrapper script passes its arguments to."""
+        text = self.read(script, _MAX_WRAPPER)
+        match = re.search(_HANDOVER, text) if text.startswith("#!") else None
+        if not match or (match[2] and not with_options):
+            return None
+        path = re.sub(r"""(['"])(.*?)\1""", r"\2", match[1])
+        return self.within(path) if path.startswith("/") else None
+
+    def run(self, program: Path, *arguments: str) -> Answer:
+        return probes.run([self._openable(program), *arguments], {"PATH": os.defpath, **self.environ})
 
     def ask(self, program: Path, *arguments: str) -> Answer:
         """`run`, for an answer that lasts as long as the program's file does."""
+        # Under a root, a wrapper would start this machine's program of that path.
+        for _ in range(_MAX_WRAPPERS if self.root else 0):
+            if not (behind := self.wrapped(program)):
+                break
+            program = behind
         return self.cache.recall(self.real(program), " ".join(arguments), lambda: self.run(program, *arguments))
 
 

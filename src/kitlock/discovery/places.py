@@ -26,12 +26,13 @@ class Place(NamedTuple):
 
 _PRODUCTS = (
     r"cuda|(lib)?cudnn|(lib)?nccl|tensorrt|gcc|gnu|llvm|clang|bazel|python|java|(open)?jdk|(apache-)?maven"
-    r"|(open-?|i|intel-(oneapi-)?)?mpi|mvapich|hpcx|ompi|(dev|gcc-)toolset|xcode"
+    r"|(open-?|i|intel-(oneapi-)?)?mpi|mvapich|hpcx|ompi|(dev|gcc-)toolset|xcode|(py-)?tensorflow(-|$)"
 )
 _SHELVES = (
     r"(ana|mini|bio)?conda|(mini|mamba)forge|(micro)?mamba|\.conda$|\.?v?envs?$|\.virtualenvs$"
-    r"|soft|apps?$|applications$|sw$|opt$|tools$|packages$|spack|easybuild|eb$|core$|compilers?$|libs$"
-    r"|linux[-_]|darwin-|nvidia|hpc|comm_libs$|intel|oneapi$|ohpc$|pub$|rh$|v?[0-9]"
+    r"|soft|apps?$|applications$|sw$|opt$|tools$|packages$|spack|easybuild|eb([-_]|$)|core$|compilers?$|libs$"
+    r"|linux[-_]|darwin-|nvidia|(nv)?hpc|comm_libs$|intel|oneapi$|ohpc$|pub$|rh$|cray$|snos$|arch$|v?[0-9]"
+    r"|(rhel|el|centos|co|rocky|alma(linux)?|sles?|ubuntu|debian)[-_]?[0-9]"
 )
 #: Only folders with such names are entered, which is what keeps a scan from being a walk.
 _WORTH_ENTERING = re.compile(f"{_PRODUCTS}|{_SHELVES}", re.IGNORECASE)
@@ -41,13 +42,17 @@ _NEVER_ENTERED = frozenset(
      "pkgs", "conda-meta", "sources", "build", "modulefiles", "ebfiles_repo", "node_modules"]
 )  # fmt: skip
 _SIGNS_OF_AN_INSTALL = ("bin", "include", "lib", "targets", "Contents", "intel64", "bazel", "gcc", "clang", "python")
+#: A source tree is full of folders named `python`, `tools` and `bazel-*`.
+_SIGNS_OF_SOURCE = ("WORKSPACE", "MODULE.bazel")
 _MAX_DEPTH = 8
+#: However deep the HPC SDK lies, below this come 24.1/comm_libs/12.3/hpcx/hpcx-2.17.1/ompi.
+_SDK_PLATFORMS, _SDK_DEPTH = ("Linux_x86_64", "Linux_aarch64", "Linux_ppc64le"), 6
 _MAX_UNKNOWN_CHILDREN = 64
 
 #: Folders under which a site chooses the names, so two levels of any name are entered.
 _SITE_FOLDERS = (
     "opt", "usr/local", "apps", "sw", "software", "easybuild", "spack", "share/apps", "shared/apps",
-    "cluster/apps", "cluster/software", "cm/shared/apps", "appl", "Developer/NVIDIA",
+    "cluster/apps", "cluster/software", "cm/shared/apps", "cm/local/apps", "appl", "Developer/NVIDIA",
 )  # fmt: skip
 _SYSTEM_PREFIXES = (
     "usr", "usr/lib/llvm-*", "usr/lib/jvm/*", "usr/java/*", "usr/share/maven", "usr/mpi/*/*",
@@ -97,6 +102,15 @@ def on_path(name: str, environ: Mapping[str, str]) -> Iterator[Path]:
             yield Path(path).absolute()
 
 
+def python_path(environ: Mapping[str, str]) -> list[Path]:
+    """PYTHONPATH's folders. A relative or empty entry starts from the working folder."""
+    entries = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
+    try:
+        return [Path(os.path.abspath(entry)) for entry in entries]
+    except OSError:  # The working folder has been removed.
+        return [Path(entry) for entry in entries if entry.startswith("/")]
+
+
 def all_places(machine: Machine, search: Iterable[Path]) -> list[Place]:
     places = [*_from_variables(machine), *_from_loader(machine)]
     for folder in search:
@@ -119,7 +133,7 @@ def _descend(machine: Machine, top: Path, how: str, unknown_levels: int = 0) -> 
     Folders of other names are entered too, `unknown_levels` times on the way down.
     """
 
-    def visit(folder: str, unknown_levels: int, above: tuple[str, ...]) -> Iterator[Place]:
+    def visit(folder: str, unknown_levels: int, above: tuple[str, ...], max_depth: int) -> Iterator[Place]:
         names = machine.names(folder)
         if not names:
             return
@@ -128,15 +142,18 @@ def _descend(machine: Machine, top: Path, how: str, unknown_levels: int = 0) -> 
         is_shelf = not above or (names.isdisjoint(("bin", "include", "lib")) and len(names) <= _MAX_UNKNOWN_CHILDREN)
         holds_environments = folder.endswith("envs")
         real = machine.resolve(folder)
-        if len(above) >= _MAX_DEPTH or real in above:
+        if folder.endswith(_SDK_PLATFORMS) and len(above) <= _MAX_DEPTH:
+            max_depth = max(max_depth, len(above) + _SDK_DEPTH)
+        is_source = not names.isdisjoint(_SIGNS_OF_SOURCE) and (above or not unknown_levels)
+        if len(above) >= max_depth or real in above or is_source:
             return
         for name in sorted(names):
             if holds_environments or (name not in _NEVER_ENTERED and _WORTH_ENTERING.match(name)):
-                yield from visit(f"{folder}/{name}", unknown_levels, (*above, real))
+                yield from visit(f"{folder}/{name}", unknown_levels, (*above, real), max_depth)
             elif unknown_levels and is_shelf and not name.startswith(".") and name not in _NEVER_ENTERED:
-                yield from visit(f"{folder}/{name}", unknown_levels - 1, (*above, real))
+                yield from visit(f"{folder}/{name}", unknown_levels - 1, (*above, real), max_depth)
 
-    return visit(str(top), unknown_levels, ())
+    return visit(str(top), unknown_levels, (), _MAX_DEPTH)
 
 
 def _in_home(machine: Machine, home: Path) -> Iterator[Place]:
@@ -186,6 +203,7 @@ def _from_variables(machine: Machine) -> Iterator[Place]:
     ):  # fmt: skip
         for path in folders(variable):
             yield from _descend(machine, path / below, variable, unknown_levels=1)
+    yield from (Place(path, "PYTHONPATH", ("tensorflow",)) for path in python_path(environ))
     for conda in folders("CONDA_EXE"):
         yield from _descend(machine, prefix_of(conda.parent), "CONDA_EXE")
     for cache in folders("BAZELISK_HOME") + [path / "bazelisk" for path in folders("XDG_CACHE_HOME")]:

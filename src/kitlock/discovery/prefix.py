@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.places import Place, prefix_of
+from kitlock.model.install import Problem
 from kitlock.model.version import Version
 
 _INCLUDE = ("targets/*/include", "include", "include/*-linux-gnu")
@@ -52,6 +53,12 @@ def shared_libraries(machine: Machine, folders: Iterable[Path], stem: str) -> li
 
 def library_version(machine: Machine, library: Path) -> Version | None:
     return Version.find(machine.real(library).name.partition(".")[2])
+
+
+def other_runtimes(stem: str, own: Version | None, present: Iterable[Version]) -> list[Problem]:
+    """Libraries of other majors in the same prefix. Programs may load them, but nothing can be built on them."""
+    newest = {each.major: each for each in sorted(present) if own and each.major != own.major}
+    return [Problem(f"lib{stem} {each} is here too, as a runtime only", fatal=False) for each in newest.values()]
 
 
 def programs(machine: Machine, place: Place, word: str, name: re.Pattern[str]) -> list[Path]:

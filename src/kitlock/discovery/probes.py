@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     timed_out: bool = False
 
 
-def run(argv: Sequence[str], environ: Mapping[str, str], timeout: float | None = None) -> Answer:
+def run(argv: Sequence[str], environ: Mapping[str, str], timeout: float | None = None, cwd: str | None = "/") -> Answer:
     import select
     import signal
     import subprocess
@@ -47,7 +47,7 @@ def run(argv: Sequence[str], environ: Mapping[str, str], timeout: float | None =
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            cwd="/",
+            cwd=cwd,
             env={**environ, "LC_ALL": "C"},
             start_new_session=True,
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kitlock.discovery import prefix, probes
 from kitlock.discovery.machine import Machine, macro_version
-from kitlock.discovery.places import Place, on_path
+from kitlock.discovery.places import Place, on_path, python_path
 from kitlock.model.install import Problem, Python
 from kitlock.model.version import Version
 
@@ -41,6 +41,8 @@ def find(machine: Machine, place: Place) -> Iterator[Path]:
 
 def _canonical(machine: Machine, path: Path) -> Path:
     """A virtual environment's interpreter is a link, and yet an install of its own."""
+    if path.parent.name == "shims":  # It may be a link to a version manager that goes by its name.
+        return path
     home = machine.real(path.parent).parent
     if "pyvenv.cfg" in machine.names(home):
         return home / "bin/python" if machine.is_file(home / "bin/python") else home / "bin" / path.name
@@ -73,6 +75,8 @@ def probe(machine: Machine, path: Path) -> Python:
             problems.append(Problem(f"it {answer.failure or 'does not tell its version'}"))
     sees_base = not settings or settings.get("include-system-site-packages", "").lower() == "true"
     homes = [home] if settings else []
+    if "easybuild" in machine.names(base):  # EasyBuild's Python adds the loaded modules' prefixes by itself.
+        homes += [Path(entry) for entry in machine.environ.get("EBPYTHONPREFIXES", "").split(os.pathsep) if entry]
     if sees_base:
         homes += [*(user / ".local" for user in machine.homes() if not machine.root), base / "local", base]
     return _described(
@@ -81,7 +85,7 @@ def probe(machine: Machine, path: Path) -> Python:
         version,
         home,
         header.parent if header else None,
-        [folder for home in homes for folder in _site_dirs(machine, home, version)],
+        [*python_path(machine.environ), *(folder for home in homes for folder in _site_dirs(machine, home, version))],
         problems,
     )
 
@@ -95,9 +99,11 @@ def _site_dirs(machine: Machine, home: Path, version: Version | None) -> list[Pa
 
 
 def interview(machine: Machine, path: Path) -> Python:
-    """Ask the interpreter, which alone knows about shims, `.pth` files and PYTHONPATH."""
+    """Ask the interpreter, which alone knows about shims and `.pth` files."""
     script = Path(__file__).with_name("in_target_describe.py").read_text(encoding="utf-8")
-    answer = machine.run(path, "-B", "-c", script, timeout=2 * probes.TIMEOUT_SECONDS)
+    environ = {"PATH": os.defpath, **machine.environ, "PYTHONSAFEPATH": "1"}
+    # From the user's working folder, by which `pyenv local` and its like choose.
+    answer = probes.run([str(path), "-B", "-c", script], environ, 2 * probes.TIMEOUT_SECONDS, cwd=None)
     try:
         facts = json.loads(answer.text.rpartition("\nkitlock:")[2].partition("\n")[0])
         return _described(
@@ -129,6 +135,10 @@ def _described(
     site_dirs = list(dict.fromkeys(machine.real(folder) for folder in site_dirs if machine.is_dir(folder)))
     packages = (folder / "tensorflow" for folder in site_dirs)
     package = next((folder for folder in packages if machine.is_file(folder / "__init__.py")), None)
+    made_for = package and re.search(r"/python([0-9]\.[0-9]+)t?/\w+-packages/tensorflow$", str(package))
+    if made_for and version and not version.agrees_with(Version.parse(made_for[1])):
+        problems = [*problems, Problem(f"it would import {package}, which is for Python {made_for[1]}", fatal=False)]
+        package = None
     return Python(
         kind="python",
         version=version,

@@ -11,6 +11,7 @@ from kitlock.discovery import bazel, compilers, cuda, host, java, libraries, mpi
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.places import Place, all_places
 from kitlock.discovery.probes import ProbeCache, in_parallel
+from kitlock.discovery.stand_ins import seen_through
 from kitlock.files import cache_dir
 from kitlock.model.install import BESIDE, GPU_KINDS, KINDS, Compiler, Host, Install, Inventory, Kind, Problem, Python
 
@@ -26,6 +27,7 @@ class Finder(NamedTuple):
 
 
 FINDERS: dict[Kind, Finder] = {
+    "tensorflow": Finder(tensorflow.find, tensorflow.probe),
     "cuda": Finder(cuda.find, cuda.probe),
     "cudnn": Finder(libraries.CUDNN.find, libraries.CUDNN.probe),
     "nccl": Finder(libraries.NCCL.find, libraries.NCCL.probe),
@@ -58,21 +60,23 @@ def discover(
 ) -> Inventory:
     machine = Machine(root, environ, ProbeCache(cache_dir() / "probes-1.json"))
     places = [Place(path, how, (kind,), named=path) for kind, path, how in named]
-    places += all_places(machine, search)
+    places = list(seen_through(machine, [*places, *all_places(machine, search)]))
     pythons = _pythons(machine, places)
     places += _beside(machine, places, pythons)
 
     sightings = _sight(machine, places, {kind: FINDERS[kind].find for kind in kinds if kind in FINDERS})
+    imported: Sightings = {}
     for interpreter in pythons:
         if interpreter.tensorflow:
             place = Place(interpreter.tensorflow, f"packages of {interpreter.path}", favour=interpreter.favour)
-            sightings.setdefault(("tensorflow", interpreter.tensorflow), []).append(place)
+            imported.setdefault(("tensorflow", interpreter.tensorflow), []).append(place)
+    sightings |= imported
 
     def probe(job: tuple[Kind, Path] | None) -> Install | Host | None:
         if job is None:
             return host.probe(machine)
         kind, path = job
-        install = (tensorflow.probe if kind == "tensorflow" else FINDERS[kind].probe)(machine, path)
+        install = FINDERS[kind].probe(machine, path)
         return install and _credit(install, sightings[job])
 
     this_host, *found = in_parallel(probe, [None, *sightings])
@@ -124,7 +128,7 @@ def _beside(machine: Machine, places: list[Place], pythons: list[Python]) -> lis
         Place(folder, f"{BESIDE}{interpreter.path} (pip)", GPU_KINDS, interpreter.favour)
         for interpreter in pythons
         for site in interpreter.site_dirs
-        for folder in machine.glob(site, "nvidia/*")
+        for folder in machine.globs(site, ("nvidia/*", "tensorrt", "tensorrt_libs"))
     ]
     prefixes = [interpreter.prefix for interpreter in pythons if interpreter.aliases]
     prefixes += [place.path for place in places if place.named and place.kinds == ("cuda",)]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from kitlock.discovery import prefix
 from kitlock.discovery.machine import Machine, macro, macro_version
+from kitlock.discovery.places import Place
 from kitlock.model.gpu import GpuArch, in_order
 from kitlock.model.install import Limit, Problem, TensorFlow
 from kitlock.model.version import Version, VersionRange
@@ -19,6 +21,15 @@ _RECORD = (
 #: This takes a std::string, whose mangled name tells the ABI. Other `__cxx11` symbols occur under both.
 _ABI_WITNESS = b"_ZN10tensorflow12OpDefBuilder5InputE"
 _CUDA_CONFIGS = ("external/local_config_cuda/cuda/cuda/cuda_config.h", "third_party/gpus/cuda/cuda_config.h")
+
+
+def find(machine: Machine, place: Place) -> Iterator[Path]:
+    """Packages that no interpreter need see: a module has a prefix of its own, without a Python."""
+    libraries = [f"{place.path}/{name}" for name in ("lib", "lib64") if name in machine.names(place.path)]
+    sites = [f"{lib}/{name}/site-packages" for lib in libraries for name in machine.starting_with(lib, "python")]
+    for site in [str(place.path)] if place.kinds == ("tensorflow",) else sites:
+        if machine.is_file(f"{site}/tensorflow/__init__.py"):
+            yield machine.real(Path(site, "tensorflow"))
 
 
 def probe(machine: Machine, package: Path) -> TensorFlow:

@@ -15,12 +15,15 @@ from kitlock.model.request import Request, Requirements
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.solver.problem import Problem
-from kitlock.solver.search import Constraint
+from kitlock.solver.search import Choice, Constraint
 
 Verdict = Literal["tested", "compatible", "risky", "incompatible", "unknown"]
 Releases = Mapping[Kind, Sequence[Version]]
 
 _EARLY_RELEASE = re.compile(r"alpha|beta|dev|[0-9][ab][0-9]")
+#: A build can do without these, so nobody is told which to get.
+_NOT_ADVISED: tuple[Kind, ...] = ("nccl", "tensorrt", "mpi")
+_OTHER_SYSTEMS = {"macos": " on macOS", "windows": " on Windows"}
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,31 @@ class _Question:
     #: The versions that TensorFlow and each pin may stand for.
     meant: Releases
 
-    def problem(self, *free: Kind) -> Problem:
+    def asked(self, *free: Kind) -> Releases:
         """The pinned kinds, with every known release of the `free` ones."""
         kinds = [*self.meant, *free]
         if self.request.gpu_archs or any(kind in GPU_KINDS for kind in kinds):
             kinds.append("cuda")
-        versions = {kind: self.meant.get(kind) or self.releases[kind] for kind in kinds}
+        return {kind: self.meant.get(kind) or self.releases[kind] for kind in kinds}
+
+    def problem(self, *free: Kind) -> Problem:
+        versions = self.asked(*free)
         installs = (Install(kind=kind, version=each, path=Path()) for kind in versions for each in versions[kind])
         host = Host(os="macos" if "xcode" in versions else "linux", machine="x86_64")
         way = Requirements(builds="tensorflow", kinds=tuple(versions))
         return Problem(Inventory(host, tuple(installs)), way, self.rules, replace(self.request, pins=()))
+
+    @property
+    def pins(self) -> dict[Kind, VersionRange]:
+        return {pin.kind: pin.versions for pin in self.request.pins if pin.versions}
+
+    def finding(self, problem: Problem, constraint: Constraint, choice: Choice) -> Finding:
+        """A demand is told of the release that makes it, and what it meets is told as it was pinned."""
+        told = dict(choice)
+        for kind, versions in self.pins.items():
+            if kind != constraint.kinds[0] and (install := choice[kind]) and install.version:
+                told[kind] = replace(install, version=replace(install.version, text=str(versions)))
+        return problem.finding(constraint, told, [kind for kind in choice if kind not in self.meant])
 
 
 def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases: Releases) -> Compatibility:
@@ -72,7 +90,7 @@ def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases
         ]
     question = _Question(request, rules, releases, meant)
     beyond = [kind for kind, found in meant.items() if _beyond(kind, found, releases)]
-    findings = [_unknown(kind, meant[kind][0], releases[kind]) for kind in beyond]
+    findings = [_unknown(kind, question.pins.get(kind, tensorflow), releases[kind]) for kind in beyond]
 
     if is_early:
         message = f"{tensorflow} is an early pre-release, whose limits may differ from those of the release"
@@ -81,18 +99,19 @@ def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases
         )
 
     problem = question.problem()
-    unpinned = [kind for kind in problem.candidates if kind not in meant]
     choice = problem.best()
     if choice is None:
-        return Compatibility("incompatible", (*_objections(problem, unpinned), *findings), {})
+        return Compatibility("incompatible", (*_objections(question, problem), *findings), {})
 
     risks = [risk for risk in problem.risks if not risk.met_by(choice)]
-    findings += [problem.finding(risk, choice, unpinned) for risk in risks]
+    findings += [question.finding(problem, risk, choice) for risk in risks]
     rows = [rule for rule in rules if rule.level == "tested" and tensorflow in rule.when.get("tensorflow", ())]
-    match = None if beyond or is_early else next((row for row in rows if _is_the_point(row, meant)), None)
+    match = None if beyond or is_early else next((row for row in rows if _is_the_point(row, question)), None)
     if match:
         point = ", ".join(f"{title(kind)} {versions.in_words()}" for kind, versions in match.needs.items())
-        message = f"TensorFlow {match.when['tensorflow']} was tested with {point}"
+        message = (
+            f"TensorFlow {match.when['tensorflow']} was tested{_OTHER_SYSTEMS.get(match.os or '', '')} with {point}"
+        )
         findings.insert(0, Finding(match.id, message, match.source, "tested"))
     verdict: Verdict = "unknown" if beyond else "tested" if match else "risky" if findings else "compatible"
     advice = {} if "tensorflow" in beyond else _advise(question, rows, {risk.name for risk in risks})
@@ -100,7 +119,7 @@ def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases
 
 
 def _advise(question: _Question, tested_rows: Sequence[Rule], accepted_risks: Collection[str]) -> dict[Kind, Advice]:
-    settled = set(question.meant)
+    settled = {*question.meant, *_NOT_ADVISED}
     if not settled.isdisjoint(COMPILERS):
         settled.update(COMPILERS)
     if question.request.device == "cpu":
@@ -125,9 +144,17 @@ def _meant_by(versions: VersionRange, known: Sequence[Version]) -> list[Version]
         return any(other.agrees_with(version) and len(other.parts) > len(version.parts) for other in others)
 
     everything = list(dict.fromkeys([*covered, *own]))
-    # `>99` covers nothing known and has no version of its own but the one after its bound.
-    after = [Version.of(*each.parts[:-1], each.parts[-1] + 1) for each in versions.bounds]
-    return [each for each in everything if not is_refined(each, everything)] or after or [Version.of(1)]
+    return [each for each in everything if not is_refined(each, everything)] or lowest_in(versions)
+
+
+def lowest_in(versions: VersionRange) -> list[Version]:
+    """The first version of each stretch of a range, spelt as the range is. An empty range has none."""
+    bounds = [each.parts for each in versions.bounds]
+    starts = [*bounds, *((*parts[:-1], parts[-1] + 1) for parts in bounds), (0,)]
+    # A short version agrees with any longer bound, so each is written out in full.
+    length = max(map(len, starts))
+    whole = (Version((*parts, *[0] * (length - len(parts))), str(versions)) for parts in dict.fromkeys(starts))
+    return [each for each in whole if each in versions]
 
 
 def _beyond(kind: Kind, versions: Sequence[Version], releases: Releases) -> bool:
@@ -138,17 +165,26 @@ def _beyond(kind: Kind, versions: Sequence[Version], releases: Releases) -> bool
     return not any(each.cut(parts).agrees_with(known) for each in versions for known in releases[kind])
 
 
-def _unknown(kind: Kind, version: Version, known: Sequence[Version]) -> Finding:
+def _unknown(kind: Kind, version: Version | VersionRange, known: Sequence[Version]) -> Finding:
     message = f"no rule covers {title(kind)} {version}; the rules know releases from {known[0]} to {known[-1]}"
     return Finding("no-data", message, "kitlock's list of releases", "risk")
 
 
-def _is_the_point(row: Rule, meant: Releases) -> bool:
-    pinned = (kind for kind in meant if kind != "tensorflow")
-    return all(kind in row.needs and any(each in row.needs[kind] for each in meant[kind]) for kind in pinned)
+def _is_the_point(row: Rule, question: _Question) -> bool:
+    """Whether the pins, narrowed to the row and given its CUDA, break no rule and bring no risk."""
+    point = {**row.needs, **row.when}
+    narrowed = {
+        kind: [each for each in versions if each in point.get(kind, ())] for kind, versions in question.asked().items()
+    }
+    if not all(narrowed.values()):
+        return False
+    problem = replace(question, meant=narrowed).problem()
+    bare = replace(question, request=Request(), meant={"tensorflow": narrowed["tensorflow"]}).problem()
+    inherent = {risk.name for risk in bare.risks}
+    return bool(problem.search.first([*problem.hard, *(risk for risk in problem.risks if risk.name not in inherent)]))
 
 
-def _objections(problem: Problem, unpinned: Collection[Kind]) -> list[Finding]:
+def _objections(question: _Question, problem: Problem) -> list[Finding]:
     """Every independent reason: after each core is told, its rules are set aside and the search goes on."""
     findings: list[Finding] = []
     remaining = list(problem.hard)
@@ -159,7 +195,7 @@ def _objections(problem: Problem, unpinned: Collection[Kind]) -> list[Finding]:
             # With only this demand lifted the rest of the core has a solution, which must break it.
             example = problem.search.first([each for each in core if each is not demand])
             assert example
-            findings.append(problem.finding(demand, example, unpinned))
+            findings.append(question.finding(problem, demand, example))
         remaining = [each for each in remaining if each not in demands]
     return findings
 

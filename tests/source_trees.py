@@ -1,6 +1,7 @@
 """Stand-ins for TensorFlow's source tree: the files that kitlock reads, and a script that records its answers."""
 
 import sys
+from pathlib import Path
 
 from tests.machines import put
 
@@ -50,4 +51,56 @@ def hermetic_tensorflow(root, version="2.19.0", bazel="6.5.0"):
         root / "third_party/gpus/cuda/hermetic/cuda_redist_versions.bzl",
         'CUDA_REDIST_JSON_DICT = {\n "12.4.1": [],\n "12.5.1": [],\n}\nCUDNN_REDIST_JSON_DICT = {\n "9.3.0": [],\n}\n',
     )
+    return root
+
+
+FAILING_RULE = """\
+def _fail(ctx):
+    fail("Could not find any cuda.h matching version '10.1'")
+
+configure = repository_rule(_fail)
+"""
+OP_BUILD = """\
+load("@local_config_cuda//cuda:build_defs.bzl", "if_cuda_is_configured")
+
+config_setting(name = "windows", constraint_values = ["@bazel_tools//platforms:windows"])
+
+FORCED = select({":windows": [], "//conditions:default": ["-std=c++11", "-D_GLIBCXX_USE_CXX11_ABI=0"]})
+TENSORFLOW = ["@local_config_tf//:libtensorflow_framework", "@local_config_tf//:tf_header_lib"]
+
+cc_library(
+    name = "kernels",
+    srcs = ["scale.h", "scale.cu.cc"],
+    copts = FORCED + ["-x cuda", "-nvcc_options=relaxed-constexpr", "-nvcc_options=ftz=true", "-DGOOGLE_CUDA=1"],
+    deps = ["@local_config_cuda//cuda:cuda_headers", "@local_config_cuda//cuda:cudart_static"],
+    alwayslink = 1,
+)
+
+cc_binary(
+    name = "_scale.so",
+    srcs = ["scale.h", "scale.cc"],
+    copts = FORCED + if_cuda_is_configured(["-DGOOGLE_CUDA=1"]),
+    linkshared = 1,
+    deps = TENSORFLOW + if_cuda_is_configured([":kernels"]),
+)
+
+py_test(name = "scale_test", srcs = ["scale_test.py"], data = ["_scale.so"])
+"""
+OP_TEST = """\
+import tensorflow as tf
+
+assert list(tf.load_op_library("ops/_scale.so").scale([2.0], factor=2.0).numpy()) == [4.0]
+"""
+
+
+def bazel_ops(root):
+    """A workspace in the manner of custom-op, whose own repository rules fail."""
+    put(root / "rules/tf_configure.bzl", FAILING_RULE)
+    put(root / "rules/BUILD")
+    rules = 'configure(name = "local_config_tf")\nconfigure(name = "local_config_cuda")\n'
+    put(root / "WORKSPACE", f'load("//rules:tf_configure.bzl", "configure")\n{rules}')
+    put(root / "ops/BUILD", OP_BUILD)
+    put(root / "ops/scale_test.py", OP_TEST)
+    for name in ("scale.h", "scale.cc", "scale.cu.cc"):
+        put(root / "ops" / name, (Path(__file__).parents[1] / "examples/scale" / name).read_text())
     return root

@@ -19,7 +19,8 @@ _LIBRARY_LISTS = (
     "cxx-flags", "nvcc-flags", "link-flags",
 )  # fmt: skip
 _LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
-_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", "library", *_LIBRARY_KEYS)
+_SHARING = ("disk-cache", "remote-cache", "remote-executor")
+_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", *_SHARING, "library", *_LIBRARY_KEYS)
 _STANDARDS = ("11", "14", "17", "20", "23")
 
 
@@ -46,6 +47,8 @@ class Settings(NamedTuple):
     cpu: bool = False
     search: tuple[Path, ...] = ()
     rules: tuple[Path, ...] = ()
+    #: Bazel's caches and executor, by the names of its options.
+    sharing: Mapping[str, str] = MappingProxyType({})
     libraries: tuple[LibrarySettings, ...] = (LibrarySettings(),)
 
 
@@ -90,8 +93,23 @@ def _settings(file: Path, table: Table) -> Settings:
         cpu=cpu,
         search=paths("search"),
         rules=paths("rules"),
+        sharing=_sharing(file, table),
         libraries=_libraries(table),
     )
+
+
+def _sharing(file: Path, table: Table) -> dict[str, str]:
+    sharing = {key: table.require(key, str) for key in _SHARING if key in table.values}
+    for key, value in sharing.items():
+        if key == "disk-cache":
+            sharing[key] = str(file.parent / os.path.expanduser(value))
+        elif not re.fullmatch(
+            r"(grpcs?|https?)://\S+|unix:\S+" if key == "remote-cache" else r"grpcs?://\S+|unix:\S+", value
+        ):
+            raise table.error(
+                f"{key!r} is not an address that Bazel takes: {value!r}", "write it like grpc://HOST:PORT"
+            )
+    return {key.replace("-", "_"): value for key, value in sharing.items()}
 
 
 def _libraries(table: Table) -> tuple[LibrarySettings, ...]:

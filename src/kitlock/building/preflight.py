@@ -49,6 +49,8 @@ def run_preflight(preflight: Preflight, plan: Plan, log: Path, listener: Listene
 
 
 def _checks(preflight: Preflight, plan: Plan, trials: Trials) -> Iterator[_Check]:
+    if preflight.obstacles:
+        yield _Check("files", lambda: [Failure(*obstacle) for obstacle in preflight.obstacles])
     if preflight.standard or preflight.kernel_compiler:
         compilers = CompilerChecks(preflight, plan, trials)
         if preflight.standard:

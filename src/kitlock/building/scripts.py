@@ -30,11 +30,14 @@ def run_script(script: Script, work_dir: Path, listener: Listener) -> None:
     log = fresh_log(work_dir / "configure.log")
     try:
         script.writes.unlink(missing_ok=True)
-        run_step(script.step, log, listener)
+        try:
+            run_step(script.step, log, listener)
+        except BuildError as error:
+            error.details = _ending(log)
+            raise
         output = log.read_text(errors="replace").partition("\n")[2]
         if not script.writes.is_file():
-            ending = "\n".join(map(printable, output.strip().splitlines()[-10:]))
-            raise BuildError(f"the configure script ended without writing {script.writes.name}", details=ending)
+            raise BuildError(f"the configure script ended without writing {script.writes.name}", details=_ending(log))
         written = os.fsdecode(script.writes.read_bytes())
         warnings = script.read_back(written, output)
         write_atomically(script.writes, written + script.appendix)
@@ -46,6 +49,13 @@ def run_script(script: Script, work_dir: Path, listener: Listener) -> None:
     _discard(backup)
     for warning in warnings:
         listener(Event("warning", warning))
+
+
+def _ending(log: Path) -> str:
+    """A script says what it could not find before it gives up, and why it gave up after the stack frames."""
+    lines = map(printable, log.read_text(errors="replace").splitlines()[1:])
+    telling = [line for line in lines if line and not line.startswith(("  ", "Traceback ", "Please "))]
+    return "\n".join(list(dict.fromkeys(telling))[-10:])
 
 
 def _back_up(paths: Sequence[Path], backup: Path) -> None:

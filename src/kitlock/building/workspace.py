@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,10 +32,23 @@ def exclusive(work_dir: Path, listener: Listener) -> Iterator[None]:
 
 
 def lay_out(layout: Layout) -> None:
+    for folder, (archive, inside) in layout.unpacked.items():
+        if not folder.is_dir() and zipfile.is_zipfile(archive):
+            _unpack(archive, inside, folder)
     for path, target in layout.links.items():
         link_atomically(path, target)
     for path, text in layout.files.items():
         write_atomically(path, text)
+
+
+def _unpack(archive: Path, inside: str, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(archive) as files, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        for name in files.namelist():
+            if name.startswith(inside):
+                os.chmod(files.extract(name, scratch), 0o755)
+        with contextlib.suppress(OSError):  # Another run was quicker.
+            Path(scratch, inside).rename(folder)
 
 
 def fresh_log(path: Path) -> Path:

@@ -28,6 +28,7 @@ ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
     "fish": _fish,
     "powershell": _powershell,
 }
+_REMOVALS = {"sh": "unset {}", "fish": "set -e {};", "powershell": "$env:{} = $null"}
 
 
 @click.command("env")
@@ -62,4 +63,6 @@ def command(
     elif form == "command":
         click.echo(found.command)
     else:
-        click.echo("\n".join(ASSIGNMENTS[form or "sh"](name, value) for name, value in found.variables.items()))
+        lines = [_REMOVALS[form or "sh"].format(name) for name in found.unset]
+        lines += [ASSIGNMENTS[form or "sh"](name, value) for name, value in found.variables.items()]
+        click.echo("\n".join(lines))

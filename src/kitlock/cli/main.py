@@ -37,8 +37,10 @@ def kitlock() -> None:
 def main() -> None:
     # Starting up makes many objects and no garbage.
     gc.set_threshold(100_000)
-    # A scheduler's SIGTERM then unwinds as Ctrl-C does, so that files are restored and steps are stopped.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A scheduler's SIGTERM or a dropped connection then unwinds as Ctrl-C does: files are restored, steps stopped.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="surrogateescape")  # Paths need not be UTF-8.

@@ -19,11 +19,11 @@ _KEYS = ("id", "level", "when", "needs", "why", "source", "builds", "os", "machi
 
 @cache
 def builtin_rules() -> tuple[Rule, ...]:
-    return tuple(rule for name in ("tensorflow", "vendors", "tested") for rule in _parse(builtin(name)))
+    return tuple(rule for name in ("tensorflow", "vendors", "tested") for rule in parse_rules(builtin(name)))
 
 
 def load_rules(site_files: Iterable[Path] = ()) -> tuple[Rule, ...]:
-    return (*builtin_rules(), *(rule for file in site_files for rule in _parse(Table.read(file))))
+    return (*builtin_rules(), *(rule for file in site_files for rule in parse_rules(Table.read(file))))
 
 
 @cache
@@ -33,7 +33,7 @@ def known_releases() -> Mapping[Kind, tuple[Version, ...]]:
     return {kind: tuple(map(Version.parse, table[kind]["versions"].split())) for kind in KINDS if kind in table}
 
 
-def _parse(file: Table) -> Iterator[Rule]:
+def parse_rules(file: Table) -> Iterator[Rule]:
     """A `[[rule]]` is one row, or gives its keys to each of its `rows`."""
     for group in file.only(["rule"]).tables("rule"):
         group = group.only([*_KEYS, "rows"])

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+
+
+class Obstacle(NamedTuple):
+    """A fault that is known without trying anything."""
+
+    summary: str
+    evidence: str
+    advice: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +42,4 @@ class Preflight:
     #: Free bytes wanted under each folder, which need not exist yet.
     disk: Mapping[Path, int] = field(default_factory=dict)
     memory_bytes: int = 0
+    obstacles: tuple[Obstacle, ...] = ()

@@ -42,6 +42,8 @@ class Requirements:
     on_request: tuple[Kind, ...] = ()
     #: Kinds whose absence is only a warning.
     optional: frozenset[Kind] = frozenset()
+    #: Kinds that are chosen if one fits, and otherwise not missed.
+    spare: frozenset[Kind] = frozenset()
     cuda_components: tuple[str, ...] = ()
     #: Candidates that the project brings. They replace the machine's installs of their kind.
     given: tuple[Install, ...] = ()

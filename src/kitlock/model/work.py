@@ -33,6 +33,8 @@ class Layout:
 
     files: Mapping[Path, str] = field(default_factory=dict)
     links: Mapping[Path, Path] = field(default_factory=dict)
+    #: Folders that start as a copy of a folder in a zip file.
+    unpacked: Mapping[Path, tuple[Path, str]] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, layouts: Iterable[Layout]) -> Layout:
@@ -40,6 +42,7 @@ class Layout:
         return cls(
             files={path: text for part in parts for path, text in part.files.items()},
             links={path: target for part in parts for path, target in part.links.items()},
+            unpacked={path: source for part in parts for path, source in part.unpacked.items()},
         )
 
 
@@ -64,6 +67,16 @@ class OpLibrary:
 
     path: Path
     gpu_archs: tuple[GpuArch, ...] = ()
+    #: True where it is not known whether the library has GPU sources.
+    may_lack_gpu_code: bool = False
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """A step that asks the build tool which libraries it has made, and the reader of its output."""
+
+    step: Step
+    read: Callable[[str], tuple[OpLibrary, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +97,8 @@ class Recipe:
     """Everything that a project wants done with a plan."""
 
     variables: Mapping[str, str]
+    #: Variables of the user's that would work against these.
+    unset: tuple[str, ...] = ()
     #: A POSIX shell command that builds without kitlock.
     command: str
     #: The project's generated configuration.
@@ -96,7 +111,10 @@ class Recipe:
     preflight: Preflight | None = None
     steps: tuple[Step, ...]
     outputs: tuple[OpLibrary, ...] = ()
+    inquiry: Inquiry | None = None
     wheel: Wheel | None = None
+    #: What to add to a failure whose errors name a file, by that file's name.
+    suspects: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -149,3 +167,5 @@ class Environment:
     plan: Plan
     variables: Mapping[str, str]
     command: str
+    #: Variables that are set, and would work against these.
+    unset: tuple[str, ...] = ()

@@ -21,7 +21,17 @@ _TOOLKIT_NAMES = re.compile(
     r"|(device|driver|host|sm|surface|texture|vector|math|generated)_"
 )
 _OTHER_PRODUCTS = re.compile("(lib)?(cudnn|nccl|nvinfer)", re.IGNORECASE)
-_PROGRAMS = ("bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "nvprune", "ptxas")
+_DEBIANS_PROGRAMS = "lib/nvidia-cuda-toolkit/bin"
+_PROFILE = """\
+TOP = $(_HERE_)/..
+CICC_PATH = $(TOP)/nvvm/bin
+NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
+PATH += $(CICC_PATH):$(_HERE_):
+INCLUDES += "-I$(TOP)/include" $(_SPACE_)
+SYSTEM_INCLUDES += "-isystem" "$(TOP)/include/cccl" $(_SPACE_)
+LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib/stubs" "-L$(TOP)/lib"
+"""
+_PROGRAMS = ("bin2c", "cicc", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "nvprune", "ptxas")
 _LIBRARY_NAMES = {"cudnn": "cudnn", "nccl": "nccl", "tensorrt": "nv(infer|onnx|parsers|utils|uff|caffe)"}
 
 
@@ -32,18 +42,26 @@ class Tree(NamedTuple):
     layout: Layout
 
 
-def readable(install: Install, needs: Sequence[str]) -> Tree:
-    """The install as it is if every pattern in `needs` matches under it, and otherwise as links."""
+def readable(install: Install, needs: Sequence[str], sealed: bool = False) -> Tree:
+    """The install as it is if every pattern in `needs` matches under it, and otherwise as links.
+
+    In a `sealed` tree nvcc takes even its own headers from the tree: the hermetic rules allow no others.
+    """
     if all(any(any(install.path.glob(option)) for option in need.split("|")) for need in needs):
         return Tree(install.path, Layout())
     scripts: dict[str, str] = {}
     if isinstance(install, Cuda):
         links = _toolkit(install)
-        # nvcc finds its parts from the name that it is started by.
-        scripts["bin/nvcc"] = f'#!/bin/sh\nexec {shlex.quote(str(install.main_file))} "$@"\n'
+        # nvcc finds its parts through the nvcc.profile beside the name that it is started by.
+        if sealed:
+            behind_wrapper = install.path / _DEBIANS_PROGRAMS / "nvcc"
+            links["bin/nvcc"] = behind_wrapper if behind_wrapper.exists() else install.path / "bin/nvcc"
+            scripts["bin/nvcc.profile"] = _PROFILE
+        else:
+            scripts["bin/nvcc"] = f'#!/bin/sh\nexec {shlex.quote(str(install.main_file))} "$@"\n'
     else:
         assert isinstance(install, Library)
-        links = _library(install)
+        links = library_links(install)
     links["lib64"] = Path("lib")
     root = cache_dir() / "trees" / f"{install.kind}-{install.version}-{digest(*links.items(), *scripts.values())}"
     return Tree(
@@ -76,7 +94,7 @@ def toolkit_entries(folders: Iterable[Path]) -> dict[str, Path]:
 def _toolkit(cuda: Cuda) -> dict[str, Path]:
     links = {f"include/{name}": path for name, path in toolkit_entries(cuda.include_dirs).items()}
     links |= {f"lib/{name}": path for name, path in toolkit_entries(cuda.library_dirs).items()}
-    programs = entries([cuda.path / "bin", cuda.path / "lib/nvidia-cuda-toolkit/bin"])
+    programs = entries([cuda.path / "bin", cuda.path / _DEBIANS_PROGRAMS])
     links |= {f"bin/{name}": programs[name] for name in _PROGRAMS if name in programs}
     links |= {f"nvvm/{name}": path for name, path in entries([cuda.path / "nvvm"]).items()}
     if cuda.libdevice:
@@ -87,7 +105,7 @@ def _toolkit(cuda: Cuda) -> dict[str, Path]:
     return links | {"extras/CUPTI/include": Path("../../include"), "extras/CUPTI/lib64": Path("../../lib")}
 
 
-def _library(library: Library) -> dict[str, Path]:
+def library_links(library: Library) -> dict[str, Path]:
     assert library.include_dir and library.main_file
     if library.kind == "mpi":
         return {"include": library.include_dir, "lib/libmpi.so": library.main_file}

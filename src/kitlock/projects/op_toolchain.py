@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 from pathlib import Path
 
+from kitlock.knowledge.op_flags import op_flags
 from kitlock.model.gpu import GpuArch, spelt_out
 from kitlock.model.install import Cuda, Library, Python, TensorFlow
 from kitlock.model.plan import Plan
@@ -83,3 +85,42 @@ def identity(plan: Plan, *kinds: str) -> str:
             status = os.stat(install.main_file or install.path)
             facts += [install.path, install.version, status.st_size, status.st_mtime_ns]
     return digest(*facts)
+
+
+def variables(plan: Plan) -> dict[str, str]:
+    """The names that the op projects around TensorFlow have in common."""
+    tensorflow = plan.the("tensorflow", TensorFlow)
+    flags = op_flags(tensorflow)
+    library = tensorflow.main_file
+    assert library
+    compile_flags = [
+        f"-I{tensorflow.include_dir}",
+        *(f"-D{each}" for each in flags.defines),
+        f"-std=c++{flags.standard}",
+    ]
+    named: dict[str, object] = {
+        "PYTHON_BIN_PATH": plan.selected["python"].path,
+        "CC": plan.compiler.cc,
+        "CXX": plan.compiler.cxx,
+        "TF_HEADER_DIR": tensorflow.include_dir,
+        "TF_SHARED_LIBRARY_DIR": library.parent,
+        "TF_SHARED_LIBRARY_NAME": library.name,
+        "TF_CXX11_ABI_FLAG": flags.cxx11_abi,
+        "TF_CPLUSPLUS_VER": f"c++{flags.standard}",
+        "TF_CFLAGS": shlex.join(compile_flags),
+        "TF_LFLAGS": shlex.join([f"-L{library.parent}", f"-l:{library.name}"]),
+        "TF_NEED_CUDA": int(plan.uses_gpu),
+    }
+    if cuda := plan.selected.get("cuda"):
+        named |= {
+            "CUDA_HOME": cuda.path,
+            "CUDA_TOOLKIT_PATH": cuda.path,
+            "CUDACXX": cuda.main_file,
+            "CUDAHOSTCXX": plan.compiler.cxx,
+            "TF_CUDA_VERSION": cuda.version and cuda.version.cut(2),
+            "TF_CUDA_COMPUTE_CAPABILITIES": ",".join(map(str, spelt_out(plan.gpu_archs))),
+            "GCC_HOST_COMPILER_PATH": plan.compiler.cc if "gcc" in plan.selected else None,
+        }
+    if cudnn := plan.selected.get("cudnn"):
+        named |= {"CUDNN_INSTALL_PATH": cudnn.path, "TF_CUDNN_VERSION": cudnn.version and cudnn.version.major}
+    return {name: str(value) for name, value in named.items() if value is not None}

@@ -81,8 +81,14 @@ def _kind_among(candidates: Candidates, subject: str) -> Kind | None:
 def _waives(install: Install, rule: Rule) -> bool:
     waiver = rule.waived_by
     return bool(waiver) and (
-        waiver in install.traits or any(f"{limit.subject}-limit" == waiver for limit in install.limits)
+        waiver in install.traits
+        or any(f"{limit.subject}-limit" == waiver and _outranks(limit, rule) for limit in install.limits)
     )
+
+
+def _outranks(limit: Limit, rule: Rule) -> bool:
+    """A guess from a folder's name sets no hard row aside. A header whose check was taken out does."""
+    return limit.level == "hard" or rule.level != "hard" or limit.subject != "cuda"
 
 
 def _within(install: Candidate, accepts: VersionRange) -> bool:
@@ -171,6 +177,18 @@ def knows_suffix(arch: GpuArch) -> Constraint:
         lambda cuda: not cuda or not cuda.version or (cuda.version >= first_cuda and arch.version >= first_arch),
         explain=lambda _: Finding("cuda-gpu-arch", why, "nvcc --help"),
         subject="gpu_arch",
+    )
+
+
+def takes_suffix(arch: GpuArch) -> Constraint:
+    refusal = Finding(
+        "tensorflow-gpu-arch", f"has no sm_{arch.number}: its rules take only digits", "cuda_configure.bzl"
+    )
+    return Constraint(
+        f"TensorFlow must know sm_{arch.number}",
+        ("tensorflow",),
+        lambda each: not each or "plain-archs" not in each.traits,
+        explain=lambda _: refusal,
     )
 
 

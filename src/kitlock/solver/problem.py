@@ -58,7 +58,8 @@ class Problem:
         """The later a constraint comes, the likelier a conflict is to be told in its terms."""
         way, request = self.way, self.request
         yield from self._knowledge(self.candidates, self.facts)
-        yield from (constraints.knows_suffix(arch) for arch in self.archs if arch.suffix)
+        for arch in (each for each in self.archs if each.suffix):
+            yield from (constraints.knows_suffix(arch), constraints.takes_suffix(arch))
         if way.builds == "ops":
             yield from constraints.for_installed_tensorflow(way.device == "gpu")
         if way.cuda_components:
@@ -66,7 +67,8 @@ class Problem:
         yield from map(constraints.usable, self.candidates)
         for kind, found in self.candidates.items():
             # An optional kind may be missing from the machine, but not dropped to dodge a conflict.
-            if kind not in way.optional or any(each and each.usable and not each.is_download for each in found):
+            is_needed = kind not in way.optional or any(each and each.usable and not each.is_download for each in found)
+            if is_needed and kind not in way.spare:
                 yield constraints.present(kind)
             if request.offline and self._offered(kind):
                 yield constraints.installed(kind)

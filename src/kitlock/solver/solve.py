@@ -93,7 +93,7 @@ def _plan(tried: Sequence[Problem], choice: Choice) -> Plan:
             "risk",
         )
         for kind, install in choice.items()
-        if install is None
+        if install is None and kind in way.optional
     ]
     unused = (pin.origin for pin in request.pins if pin.kind not in choice and pin.origin.startswith("--"))
     return Plan(

@@ -123,3 +123,21 @@ def test_the_command_ends_in_the_eras_wheel(lab):
 def test_every_row_has_a_source():
     sections = builtin("eras").values.values()
     assert all(row["source"] for rows in sections for row in (rows if isinstance(rows, list) else [rows]))
+
+
+def test_leftover_variables_are_unset_and_told(lab):
+    leftovers = {"LOCAL_CUDA_PATH": "/old", "TF_NEED_ROCM": "1", "TF_CPP_MIN_LOG_LEVEL": "2", "PREFIX": "/p"}
+    found = answers(lab, "2.19.0", cuda="hermetic", environ=leftovers)
+    assert found.unset == ("LOCAL_CUDA_PATH",)
+    assert found.plan.notes[-1].endswith("LOCAL_CUDA_PATH, TF_NEED_ROCM")
+
+
+def test_a_toolkit_without_what_the_hermetic_rules_want_gets_a_warning(lab):
+    machines.put(lab / "usr/local/cuda-12.3/include/nvml.h")
+    (warning,) = (each.message for each in answers(lab, "2.19.0").plan.warnings if each.rule == "project")
+    assert "has no nvJitLink.h" in warning
+
+
+def test_a_suffix_that_the_release_cannot_take_is_a_conflict(lab):
+    with pytest.raises(ConflictError, match="its rules take only digits"):
+        answers(lab, "2.14.1", "90a")

@@ -15,7 +15,7 @@ from kitlock.model.install import Host, Install
 from kitlock.model.plan import Plan
 from kitlock.projects.plain_paths import digest
 
-_TARGET = re.compile(r"//|@|:|[\w./+-]*(:|\.\.\.$)")
+_TARGET = re.compile(r"[\w./+-]*(:|\.\.\.$)")
 #: Options that are commonly given a label, or something like one, as a word of its own.
 _BEFORE_A_VALUE = re.compile(r"--(\w*_top|platforms|\w*_platform|extra_\w+|run_under|\w*_env|\w*opt|remote_\w+|define)")
 
@@ -86,10 +86,16 @@ def jobs(host: Host, bytes_per_job: int) -> list[str]:
     return [f"--jobs={max(1, min(host.cores, host.memory_bytes // bytes_per_job))}"]
 
 
+def _is_label(word: str, previous: str) -> bool:
+    """After an option, only what starts as a label does: `--test_tag_filters a:b` names no target."""
+    may_be_value = previous.startswith("--") and previous != "--" and "=" not in previous
+    return word.startswith(("//", "-//", "@")) or (not may_be_value and word[:1] != "-" and bool(_TARGET.match(word)))
+
+
 def targets_among(arguments: Sequence[str]) -> list[str]:
     before = ["", *arguments]
     return [
         word
         for word, previous in zip(arguments, before, strict=False)
-        if not word.startswith("-") and _TARGET.match(word) and not _BEFORE_A_VALUE.fullmatch(previous)
+        if _is_label(word, previous) and not _BEFORE_A_VALUE.fullmatch(previous)
     ]

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.model.install import DOWNLOAD, Install, Limit
+from kitlock.model.plan import Plan
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.projects.adapter import Situation
@@ -33,6 +36,17 @@ class BazelPin(NamedTuple):
             needs={"bazel": VersionRange.parse(str(self.version.cut(3)))},
             source=self.source,
         )
+
+    def instead_of_risks(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+        """The rules, with this Bazel preferred and spared their warnings."""
+        yield self.preference()
+        for rule in rules:
+            also = VersionRange.parse(f"{rule.needs['bazel']}|{self.version.cut(3)}")
+            yield replace(rule, needs={"bazel": also}) if rule.level == "risk" else rule
+
+    def notes(self, plan: Plan) -> Iterator[str]:
+        if (bazel := plan.selected.get("bazel")) and bazel.version != self.version:
+            yield f"{self.source} asks for Bazel {self.version}; this build uses {bazel.version}"
 
     def as_risk(self) -> Limit:
         """An older Bazel may lack an option, and another major breaks on purpose."""

@@ -54,13 +54,13 @@ def parse(text: str, where: str = "") -> list[Line]:
     return lines
 
 
-def read(file: Path, workspace: Path, instead: Mapping[Path, Sequence[Line]] | None = None) -> list[Line]:
-    """A file's lines with its imports in place. `instead` stands in for files that are yet to be written."""
+def read(file: Path, workspace: Path, instead: Mapping[str, Sequence[Line]] | None = None) -> list[Line]:
+    """A file's lines with its imports in place. `instead` stands in, by name, for files that are yet to be written."""
     seen: set[Path] = set()
 
     def lines_of(path: Path) -> Iterator[Line]:
         seen.add(path)
-        for line in instead[path] if instead and path in instead else parse(text_of(path), path.name):
+        for line in instead[path.name] if instead and path.name in instead else parse(text_of(path), path.name):
             if line.command not in ("import", "try-import"):
                 yield line
             elif line.words and (other := workspace / line.words[0].removeprefix("%workspace%/")) not in seen:

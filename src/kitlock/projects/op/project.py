@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import ninja
 
-from kitlock.knowledge.op_flags import op_flags
 from kitlock.model.errors import InputError
-from kitlock.model.gpu import spelt_out
-from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind, TensorFlow
+from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind
 from kitlock.model.plan import Plan
 from kitlock.model.request import Requirements
 from kitlock.model.work import Layout, OpLibrary, Recipe, Step
@@ -103,7 +100,7 @@ class OpProject:
         )
         no_kernels = plan.uses_gpu and not any(output.gpu_archs for output in outputs)
         return Recipe(
-            variables=_variables(plan),
+            variables=op_toolchain.variables(plan),
             command=render.shell_command(edges, work, headers, links),
             layout=Layout(files=files),
             support=Layout(
@@ -152,41 +149,3 @@ def _check_paths(directory: Path, library: LibrarySettings) -> None:
             )
         if "/" in name and not (directory / name).is_file():
             raise InputError(f"'libraries' has {name!r}, but {directory / name} is not a file")
-
-
-def _variables(plan: Plan) -> dict[str, str]:
-    """The names that the op projects around TensorFlow have in common."""
-    tensorflow = plan.the("tensorflow", TensorFlow)
-    flags = op_flags(tensorflow)
-    library = tensorflow.main_file
-    assert library
-    compile_flags = [
-        f"-I{tensorflow.include_dir}",
-        *(f"-D{each}" for each in flags.defines),
-        f"-std=c++{flags.standard}",
-    ]
-    variables: dict[str, object] = {
-        "PYTHON_BIN_PATH": plan.selected["python"].path,
-        "CC": plan.compiler.cc,
-        "CXX": plan.compiler.cxx,
-        "TF_HEADER_DIR": tensorflow.include_dir,
-        "TF_SHARED_LIBRARY_DIR": library.parent,
-        "TF_SHARED_LIBRARY_NAME": library.name,
-        "TF_CXX11_ABI_FLAG": flags.cxx11_abi,
-        "TF_CPLUSPLUS_VER": f"c++{flags.standard}",
-        "TF_CFLAGS": shlex.join(compile_flags),
-        "TF_LFLAGS": shlex.join([f"-L{library.parent}", f"-l:{library.name}"]),
-        "TF_NEED_CUDA": int(plan.uses_gpu),
-    }
-    if cuda := plan.selected.get("cuda"):
-        variables |= {
-            "CUDA_HOME": cuda.path,
-            "CUDA_TOOLKIT_PATH": cuda.path,
-            "CUDACXX": cuda.main_file,
-            "CUDAHOSTCXX": plan.compiler.cxx,
-            "TF_CUDA_VERSION": cuda.version and cuda.version.cut(2),
-            "TF_CUDA_COMPUTE_CAPABILITIES": ",".join(map(str, spelt_out(plan.gpu_archs))),
-            "GCC_HOST_COMPILER_PATH": plan.compiler.cc if "gcc" in plan.selected else None,
-            "CUDNN_INSTALL_PATH": plan.selected["cudnn"].path if "cudnn" in plan.selected else None,
-        }
-    return {name: str(value) for name, value in variables.items() if value is not None}

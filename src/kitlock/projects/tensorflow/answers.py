@@ -17,6 +17,7 @@ from kitlock.model.plan import Plan
 from kitlock.model.work import Layout
 from kitlock.projects import link_trees
 from kitlock.projects.bazel.rc import Line
+from kitlock.projects.bazel.sharing import lines_from
 from kitlock.projects.tensorflow.release import Release
 
 _ROOTED: tuple[Kind, ...] = (*GPU_KINDS, "mpi")
@@ -30,6 +31,8 @@ class Answers:
     rc_lines: tuple[Line, ...]
     #: The root that the release is given for each local library.
     roots: Mapping[Kind, Path]
+    #: Whether the user has given optimisation flags of their own.
+    optimises: bool
     trees: Layout
     notes: tuple[str, ...]
 
@@ -38,24 +41,30 @@ class Answers:
         """`environ` is the user's, and `inherited` what the build will get of it."""
         era = release.era.given([plan.host.os, *plan.selected])
         trees = {
-            kind: link_trees.readable(install, [need for row in era.rows("layout") for need in row.get(kind, ())])
+            kind: link_trees.readable(
+                install, [need for row in era.rows("layout") for need in row.get(kind, ())], "hermetic-cuda" in era
+            )
             for kind, install in plan.selected.items()
             if kind in _ROOTED and not install.is_download
         }
         roots = {kind: tree.root for kind, tree in trees.items()}
-        facts = _facts(plan, inherited) | _cuda_facts(era, plan, roots, inherited) | dict(roots.items())
+        facts = (
+            _facts(plan, inherited)
+            | _cuda_facts(era, plan, roots, inherited)
+            | {str(kind): root for kind, root in roots.items()}
+        )
         chosen = {name: filled(text, facts) for name, text in era.merged("variables", "set").items()}
         defaults = dict.fromkeys(era.features(release.script), "0") | era.merged("variables", "optional")
         for name, default in defaults.items():
             given = environ.get(name, "").strip()
             chosen[name] = str(int(yes_or_no(name, given))) if given and default == "0" else given or None
             chosen[name] = chosen[name] or filled(default, facts)
-        lines = (text.split() for row in era.rows("rc") for text in row["lines"])
         return cls(
             era=era,
             variables={name: value for name, value in chosen.items() if value is not None},
-            rc_lines=tuple(Line(command, (word,)) for command, text in lines if (word := filled(text, facts))),
+            rc_lines=tuple(lines_from((text for row in era.rows("rc") for text in row["lines"]), facts)),
             roots=roots,
+            optimises=chosen["CC_OPT_FLAGS"] != filled(defaults["CC_OPT_FLAGS"], facts),
             trees=Layout.joined(tree.layout for tree in trees.values()),
             notes=tuple(
                 f"this release cannot read the layout of {install.label} at {install.path}, "
@@ -105,11 +114,6 @@ def _release_number(install: Install) -> object:
 def _cuda_facts(era: Era, plan: Plan, roots: Mapping[Kind, Path], environ: Mapping[str, str]) -> dict[str, object]:
     if not plan.uses_gpu:
         return {}
-    if "suffixed-archs" not in era and (suffixed := next((arch for arch in plan.gpu_archs if arch.suffix), None)):
-        raise InputError(
-            f"TensorFlow {era.version} cannot build for sm_{suffixed.number}: its rules take only digits",
-            hint=f"ask for {suffixed.version} instead",
-        )
     # Where a list is all dotted, later releases give PTX to the last in text order: 8.6 of 8.6,12.0.
     is_named = "named-archs" in era or "hermetic-cuda" in era
     archs = spelt_out(plan.gpu_archs) if is_named else [arch.version for arch in plan.gpu_archs]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from kitlock.model.install import Cuda
 from kitlock.model.plan import Plan
-from kitlock.model.preflight import Preflight
+from kitlock.model.preflight import Obstacle, Preflight
+from kitlock.model.version import VersionRange
 from kitlock.projects.bazel import launch, rc
 from kitlock.projects.tensorflow.answers import Answers
 
@@ -46,4 +48,18 @@ def preflight(
         programs=era.merged("needs", "programs"),
         disk={launch.output_root(plan, environ, startup): _LEAST_DISK},
         memory_bytes=_LEAST_MEMORY,
+        obstacles=tuple(missing_headers(answers, plan)),
     )
+
+
+def missing_headers(answers: Answers, plan: Plan) -> Iterator[Obstacle]:
+    """Parts that the release's rules want, and that a toolkit put together from packages may lack."""
+    if "cuda" not in answers.roots:
+        return
+    cuda = plan.the("cuda", Cuda)
+    for row in answers.era.rows("needs"):
+        for header, package in row.get("headers", {}).items():
+            is_wanted = cuda.version in VersionRange.parse(row.get("cuda", "*"))
+            if is_wanted and not any((folder / header).exists() for folder in cuda.include_dirs):
+                summary = f"{cuda.label} at {cuda.path} has no {header}, which this release's rules need"
+                yield Obstacle(summary, "", f"add {package} to it, or download a toolkit with --cuda hermetic")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kitlock.knowledge.rules import known_releases
@@ -15,13 +15,15 @@ from kitlock.model.request import Requirements
 from kitlock.model.work import Layout, Recipe, Script, Step, Wheel
 from kitlock.projects.adapter import Invocation, Situation
 from kitlock.projects.bazel import launch, rc
+from kitlock.projects.bazel.sharing import identity, sharing_lines
 from kitlock.projects.plain_paths import digest
 from kitlock.projects.tensorflow.answers import Answers
-from kitlock.projects.tensorflow.environment import cleaned
-from kitlock.projects.tensorflow.preflight import preflight
+from kitlock.projects.tensorflow.environment import cleaned, overruled, stale
+from kitlock.projects.tensorflow.preflight import missing_headers, preflight
 from kitlock.projects.tensorflow.read_back import ReadBack
 from kitlock.projects.tensorflow.release import Release
 from kitlock.projects.tensorflow.ways import ways
+from kitlock.settings import Settings
 
 RC_FILE = ".tf_configure.bazelrc"
 #: TensorFlow's guide advises 2 GiB for a small machine, and its kernels take more under nvcc.
@@ -34,6 +36,7 @@ _WHEEL_HOUSE = ".kitlock/wheel_house"
 @dataclass(frozen=True)
 class TensorFlowProject:
     release: Release
+    settings: Settings = Settings()  # noqa: RUF009
     kind: str = "tensorflow"
 
     @property
@@ -51,6 +54,8 @@ class TensorFlowProject:
     def recipe(self, plan: Plan, invocation: Invocation) -> Recipe:
         inherited = cleaned(invocation.environ, plan)
         answers = Answers.of(self.release, plan, invocation.environ, inherited)
+        sharing = sharing_lines(plan, self.settings.sharing, identity(plan))
+        answers = replace(answers, rc_lines=(*answers.rc_lines, *sharing))
         shims = launch.Shims.of(plan)
         environ = {**inherited, **answers.variables, "PATH": shims.path(inherited)}
         bazel = plan.selected.get("bazel")
@@ -72,6 +77,7 @@ class TensorFlowProject:
         lines = self._rc_lines(answers) if self.release.root else []
         return Recipe(
             variables={**answers.variables, **({"PATH": environ["PATH"]} if shadowed else {})},
+            unset=stale(invocation.environ, answers.variables),
             command=self._command(answers, plan, invocation, shims, inherited),
             support=Layout(files={self.work_dir / ".gitignore": "*\n"}),
             cached=Layout.joined([answers.trees, Layout(files=shims.files)]),
@@ -79,8 +85,11 @@ class TensorFlowProject:
             preflight=preflight(answers, plan, environ, lines, options),
             steps=tuple(steps),
             wheel=None if own_targets else wheel,
-            notes=(*answers.notes, *self._notes(answers, plan, own_targets)),
-            warnings=tuple(self._warnings(answers, plan, lines, options)),
+            notes=(*answers.notes, *self._notes(answers, plan, invocation, own_targets)),
+            warnings=(
+                *self._warnings(answers, plan, lines, options),
+                *(each.summary for each in missing_headers(answers, plan) if invocation.purpose != "build"),
+            ),
         )
 
     def _wheel_name(self, plan: Plan, invocation: Invocation) -> str:
@@ -89,8 +98,9 @@ class TensorFlowProject:
         return invocation.environ.get("WHEEL_NAME") or usual
 
     def _options(self, answers: Answers, plan: Plan, invocation: Invocation) -> list[str]:
-        options = launch.jobs(plan.host, BYTES_PER_JOB[plan.uses_gpu])
-        if invocation.environ.get("CC_OPT_FLAGS"):
+        is_remote = "remote_executor" in self.settings.sharing
+        options = [] if is_remote else launch.jobs(plan.host, BYTES_PER_JOB[plan.uses_gpu])
+        if answers.optimises:
             options.append("--config=opt")
         if plan.uses_gpu and "cuda-wheel" in answers.era:
             options += ["--config=cuda", "--config=cuda_wheel"]
@@ -104,7 +114,7 @@ class TensorFlowProject:
         argv = ("bash", "./configure") if has_wrapper else (environ["PYTHON_BIN_PATH"], "configure.py")
         touched = ["tools/python_bin_path.sh", ".bazelrc", *(f"{_GIT_FACTS}/{name}" for name in _GIT_FILES)]
         touched += [f"third_party/mpi/{name}" for name in _MPI_FILES if "mpi" in answers.era]
-        fingerprint = digest(self.release.script, *answers.variables.items(), *answers.rc_lines)
+        fingerprint = digest(self.root, self.release.script, *answers.variables.items(), *answers.rc_lines)
         return Script(
             step=Step(title="running TensorFlow's configure script", argv=argv, cwd=self.root, environ=environ),
             writes=self.root / RC_FILE,
@@ -136,23 +146,25 @@ class TensorFlowProject:
             *(rc.Line("build:opt", (f"--copt={flag}",), "CC_OPT_FLAGS") for flag in optimising),
             *answers.rc_lines,
         ]
-        instead = {self.root / RC_FILE: generated}
+        instead = {RC_FILE: generated}
         # Up to 1.12 the tracked file is tools/bazel.rc, and the script makes a .bazelrc that imports its own.
         files = [self.root / "tools/bazel.rc", self.root / ".bazelrc"]
         lines = [line for file in files for line in rc.read(file, self.root, instead)]
         return lines if generated[0] in lines else [*lines, *generated]
 
-    def _notes(self, answers: Answers, plan: Plan, own_targets: Sequence[str]) -> Iterator[str]:
-        version, pin, bazel = self.release.version, self.release.bazel_pin, plan.selected.get("bazel")
+    def _notes(self, answers: Answers, plan: Plan, invocation: Invocation, own_targets: Sequence[str]) -> Iterator[str]:
+        version, pin = self.release.version, self.release.bazel_pin
         if version.cut(2) > (newest := known_releases()["tensorflow"][-1]):
             basis = "its own files" if self.release.root else f"what {newest} needs"
             yield f"TensorFlow {version} is newer than kitlock's tables, so this goes by {basis}"
-        if pin and bazel and bazel.version != pin.version:
-            yield f"{pin.source} asks for Bazel {pin.version}; this build uses {bazel.version}"
+        if pin:
+            yield from pin.notes(plan)
         if "mpi" in answers.era:
             yield "for MPI, the configure script edits the tracked third_party/mpi/mpi.bzl and puts links beside it"
         if "gen_git_source" in self.release.script and (self.root / _GIT_FACTS).is_dir():
             yield f"the configure script rewrites {_GIT_FACTS}, which this release may track"
+        if ignored := overruled(invocation.environ, answers.variables):
+            yield f"set in the environment, but left out of this build: {', '.join(ignored)}"
         if own_targets:
             yield "Bazel is given targets of your own, so no wheel is made or proved"
 
@@ -166,7 +178,7 @@ class TensorFlowProject:
         self, answers: Answers, plan: Plan, invocation: Invocation, shims: launch.Shims, inherited: Mapping[str, str]
     ) -> str:
         package, name = self.release.wheel_target
-        stale = [each for each in invocation.environ if each not in inherited and each not in answers.variables]
+        dropped = [each for each in invocation.environ if each not in inherited and each not in answers.variables]
         bazel = plan.selected["bazel"].path if "bazel" in plan.selected else "bazel"
         options = [
             *self._options(answers, plan, invocation),
@@ -177,7 +189,7 @@ class TensorFlowProject:
             assignments.append(f'PATH={shlex.quote(str(shims.folder))}:"$PATH"')
         steps = [
             *([f"cd {shlex.quote(str(self.root))}"] if self.release.root else []),
-            *([shlex.join(["unset", *stale])] if stale else []),
+            *([shlex.join(["unset", *dropped])] if dropped else []),
             " \\\n   ".join(["export", *assignments]),
             "./configure < /dev/null",
             shlex.join([str(bazel), "build", *options, f"//{package}:{name}"]),

@@ -24,8 +24,13 @@ def ways(release: Release, situation: Situation) -> list[Requirements]:
     on_mac = situation.inventory.host.os == "macos"
     extras = tuple(kind for kind in _EXTRAS if f"has-{kind}" in release.era)
     for pin in situation.pins:
-        # A variable may be left over from another release's build.
-        if pin.kind in _EXTRAS and pin.kind not in extras and not pin.origin[0].isupper():
+        if pin.origin[0].isupper():  # A variable may be left over from another release's build.
+            continue
+        if pin.download and not release.downloads:
+            raise InputError(
+                f"{pin.origin}: TensorFlow {release.version} downloads no CUDA", hint="2.18 was the first to"
+            )
+        if pin.kind in _EXTRAS and pin.kind not in extras:
             raise InputError(
                 f"{pin.origin}: TensorFlow {release.version} cannot be built with {title(pin.kind)}",
                 hint="its configure script has no such option"
@@ -51,19 +56,23 @@ def ways(release: Release, situation: Situation) -> list[Requirements]:
 
 
 def _as_install(release: Release) -> Install:
+    traits = {"bazel-pin": release.bazel_pin, "plain-archs": "suffixed-archs" not in release.era}
     return Install(
         kind="tensorflow",
         version=release.version,
         path=release.root or Path("(source)"),
         found_by=("this checkout" if release.root else "the release to build",),
         limits=release.limits,
-        traits=frozenset(["bazel-pin"] if release.bazel_pin else []),
+        traits=frozenset(name for name, holds in traits.items() if holds),
     )
 
 
 def _wanted_bazel(release: Release) -> Version | None:
     if release.bazel_pin:
         return release.bazel_pin.version
+    for row in release.era.rows("needs"):
+        if "bazel" in row:
+            return Version.parse(row["bazel"])
     rows = (rule for rule in builtin_rules() if rule.level == "tested" and "bazel" in rule.needs)
     return next((row.needs["bazel"].single for row in rows if release.version in row.when["tensorflow"]), None)
 

@@ -1,0 +1,181 @@
+"""The adapter for addons, custom-op and their Bazel relatives."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from kitlock.knowledge.bazel import for_bazel, rules_for_ops
+from kitlock.model.install import Kind, TensorFlow
+from kitlock.model.plan import Plan
+from kitlock.model.preflight import Obstacle, Preflight
+from kitlock.model.request import Requirements
+from kitlock.model.work import Inquiry, Layout, OpLibrary, Recipe, Step, Wheel
+from kitlock.projects.adapter import Invocation, Situation
+from kitlock.projects.bazel import launch
+from kitlock.projects.bazel.hook import hook, import_line
+from kitlock.projects.bazel.pins import BazelPin, through_bazelisk
+from kitlock.projects.bazel.sharing import lines_from
+from kitlock.projects.bazel_ops.configuration import Configuration, components, uses_cudnn
+from kitlock.projects.bazel_ops.profile import Profile
+from kitlock.projects.bazel_ops.replacements import TF_LABELS
+from kitlock.projects.bazel_ops.survey import Survey
+from kitlock.projects.removed_apis import Use, removed_uses
+from kitlock.settings import Settings
+
+_BYTES_PER_JOB = 2 << 30
+_WHEELS = ".kitlock/dist"
+
+
+@dataclass(frozen=True)
+class BazelOpProject:
+    survey: Survey
+    profile: Profile
+    settings: Settings
+    bazel_pin: BazelPin | None
+
+    @classmethod
+    def read(cls, survey: Survey, settings: Settings) -> BazelOpProject:
+        return cls(survey, Profile.of(survey), settings, BazelPin.read(survey.root))
+
+    @property
+    def kind(self) -> str:
+        return self.profile.name
+
+    @property
+    def work_dir(self) -> Path:
+        return self.survey.root / ".kitlock"
+
+    def ways(self, situation: Situation) -> Sequence[Requirements]:
+        pin, source = self.bazel_pin, self.survey.gpu_source
+        compilers: tuple[Kind, ...] = ("xcode",) if situation.inventory.host.os == "macos" else ("gcc", "clang")
+        cudnn: tuple[Kind, ...] = ("cudnn",) if uses_cudnn(self.survey) or self.profile.cudnn else ()
+        on_cpu = [
+            Requirements(
+                builds="ops",
+                kinds=("python", "tensorflow", compiler, "bazel"),
+                optional=frozenset(["bazel"] if situation.purpose != "build" else []),
+                offered=through_bazelisk(situation, pin.version if pin else None),
+                # The project's own Bazel is no risk, however old.
+                rules=(*(pin.instead_of_risks(rules_for_ops()) if pin else rules_for_ops()),),
+                why="the project has no GPU code",
+            )
+            for compiler in compilers
+        ]
+        on_gpu = [
+            replace(
+                way,
+                kinds=("python", "tensorflow", "cuda", *cudnn, *way.kinds[2:]),
+                on_request=("cudnn",),
+                spare=frozenset(() if uses_cudnn(self.survey) else cudnn),
+                cuda_components=components(self.survey),
+                by_default=source is not None,
+                why=f"{source.name if source else ''} is GPU code, and a toolkit fits",
+            )
+            for way in on_cpu
+        ]
+        return on_gpu + on_cpu
+
+    def recipe(self, plan: Plan, invocation: Invocation) -> Recipe:
+        root, own_rc = self.survey.root, self.work_dir / "bazelrc"
+        made = Configuration.of(self.survey, self.profile, self.settings, plan, invocation.environ, invocation.offline)
+        hooked = hook(root, own_rc)
+        shims = launch.Shims.of(plan)
+        environ = {**invocation.environ, **made.variables, "PATH": shims.path(invocation.environ)}
+        own_targets = launch.targets_among(invocation.arguments)
+        targets = own_targets or list(self.profile.targets)
+        options = [
+            *self._options(plan, invocation),
+            *(w for w in invocation.arguments if w not in (*own_targets, "--")),
+        ]
+        bazel = (str(shims.folder / "bazel"), *([f"--bazelrc={own_rc}"] if hooked is None else []))
+        step = partial(Step, cwd=root, environ=environ, foreign=("external/", "bazel-out/", "/"))
+        steps = [step(title="building", argv=(*bazel, "build", *options, "--", *targets))]
+        packaging = () if own_targets else tuple(word.format(out=_WHEELS) for word in self.profile.wheel)
+        if packaging:
+            steps.append(step(title="making the wheel", argv=packaging))
+        uses = list(removed_uses(root, self.survey.sources, plan.the("tensorflow", TensorFlow)))
+        is_early = invocation.purpose != "build"
+        return Recipe(
+            variables=made.variables,
+            command=self._command(plan, made, shims, [*self._options(plan, invocation), *targets], packaging),
+            layout=Layout(files={own_rc: made.text, **(hooked or {})}),
+            support=Layout(files={self.work_dir / ".gitignore": "*\n"}),
+            cached=Layout.joined([Layout(files=shims.files), *(each.layout for each in made.repositories)]),
+            preflight=self._preflight(environ, packaging, [] if own_targets else uses),
+            steps=tuple(steps),
+            inquiry=Inquiry(
+                step(
+                    title="listing the libraries",
+                    argv=(*bazel, "cquery", *options, "--noimplicit_deps", _query(targets)),
+                ),
+                partial(_libraries, root, plan),
+            ),
+            wheel=Wheel(folder=root / _WHEELS) if packaging else None,
+            suspects=tuple((use.file.name, use.message) for use in uses),
+            notes=tuple(self._notes(plan, hooked is None, own_rc)),
+            warnings=(*self._range_warning(plan), *(use.message for use in uses if use.is_certain and is_early)),
+        )
+
+    def _options(self, plan: Plan, invocation: Invocation) -> list[str]:
+        bazel = plan.selected.get("bazel")
+        offline = for_bazel("offline", "lines", bazel.version) if bazel and invocation.offline else []
+        jobs = [] if "remote_executor" in self.settings.sharing else launch.jobs(plan.host, _BYTES_PER_JOB)
+        return [*jobs, *(word for line in lines_from(offline, {}) for word in line.words)]
+
+    def _preflight(self, environ: Mapping[str, str], packaging: Sequence[str], uses: Sequence[Use]) -> Preflight:
+        """The compilers and Bazel fail within seconds anyway. The wheel's step would fail only at the end."""
+        texts = self.survey.build_files.values()
+        built = (use for use in uses if use.is_certain and any(use.file.name in text for text in texts))
+        summary, evidence = "the sources use what this TensorFlow has removed", "\n".join(use.message for use in built)
+        advice = "no configuration cures this: edit these lines, or build against an older TensorFlow"
+        return Preflight(
+            environ=environ,
+            python_packages={name: name for name in ("setuptools", "wheel") if packaging and self.profile.programs},
+            programs=dict.fromkeys(self.profile.programs if packaging else (), "the project's wheel script uses it"),
+            obstacles=(Obstacle(summary, evidence, advice),) if evidence else (),
+        )
+
+    def _notes(self, plan: Plan, is_unhooked: bool, own_rc: Path) -> Iterator[str]:
+        if self.bazel_pin:
+            yield from self.bazel_pin.notes(plan)
+        if is_unhooked:
+            line = import_line(self.survey.root, own_rc)
+            yield f".bazelrc is tracked, so it is left alone; for a plain `bazel build`, add to it: {line}"
+        if more := sorted(self.survey.labels("local_config_tf") - TF_LABELS):
+            yield f"the project keeps its own @local_config_tf, since it uses {more[0]}"
+
+    def _range_warning(self, plan: Plan) -> Iterator[str]:
+        tensorflow = plan.selected["tensorflow"]
+        if self.profile.supports and tensorflow.version not in self.profile.supports[0]:
+            versions, source = self.profile.supports
+            yield f"this {self.kind} supports TensorFlow {versions.in_words()}, not {tensorflow.version} ({source})"
+
+    def _command(
+        self, plan: Plan, made: Configuration, shims: launch.Shims, arguments: Sequence[str], packaging: Sequence[str]
+    ) -> str:
+        options = [word for line in made.lines if ":" not in line.command for word in line.words]
+        steps = [
+            f"cd {shlex.quote(str(self.survey.root))}",
+            f'export PATH={shlex.quote(str(shims.folder))}:"$PATH"',
+            " \\\n   ".join(["bazel build", *map(shlex.quote, [*options, *arguments])]),
+            *([shlex.join(packaging)] if packaging else []),
+        ]
+        return "(" + " &&\n ".join(steps) + ")"
+
+
+def _query(targets: Sequence[str]) -> str:
+    terms = (f'{"-" if each.startswith("-") else "+"} "{each.removeprefix("-")}"' for each in targets)
+    return f"kind(cc_binary, deps(set() {' '.join(terms)}))"
+
+
+def _libraries(root: Path, plan: Plan, output: str) -> tuple[OpLibrary, ...]:
+    """The shared libraries among the labels that the query printed."""
+    labels = re.findall(r"^(?:@@?)?//([^:\n]*):(.+?) \(\w+\)$", output, re.MULTILINE)
+    names = (root / "bazel-bin" / package / form for package, name in labels for form in (name, f"lib{name}.so"))
+    found = dict.fromkeys(path for path in names if path.suffix in (".so", ".dylib") and path.is_file())
+    return tuple(OpLibrary(path, plan.gpu_archs, may_lack_gpu_code=True) for path in sorted(found))

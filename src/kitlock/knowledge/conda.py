@@ -1,0 +1,83 @@
+"""Which conda-forge packages hold a tool, or why none does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from kitlock.knowledge.builtin import builtin
+from kitlock.model.install import Host, Kind, title
+from kitlock.model.version import Version, VersionRange
+
+CHANNEL = "conda-forge"
+
+#: How much of a CUDA toolkit: nvcc and the runtime; also the maths libraries and CUPTI; or all that TensorFlow needs.
+Extent = Literal["compiler", "libraries", "whole"]
+_KEYS = {"compiler": ("specs",), "libraries": ("specs", "libraries"), "whole": ("specs", "libraries", "whole")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """Match specs that install a tool."""
+
+    specs: tuple[str, ...]
+    #: As much of the version as the specs hold to.
+    series: Version
+    #: The JDKs that can share an environment with it, if it brings one.
+    jdk: VersionRange | None
+    caveat: str
+    source: str
+
+
+@dataclass(frozen=True)
+class NoOffer:
+    reason: str
+
+
+def platform_of(host: Host) -> str | None:
+    """conda's name for the host, such as `linux-64`."""
+    return builtin("conda").table("platforms").get(f"{host.os} {host.machine}", str)
+
+
+def offer(
+    kind: Kind,
+    version: Version | None,
+    host: Host,
+    *,
+    toolkit: Extent = "compiler",
+    cuda: Version | None = None,
+    vendor: str = "",
+) -> Offer | NoOffer:
+    """What to ask conda-forge for. cuDNN and NCCL need the `cuda` that they go with, and MPI its `vendor`."""
+    platform = platform_of(host)
+    if platform is None:
+        return NoOffer(f"no conda-forge platform is known for {host.os} on {host.machine}")
+    if version is None:
+        return NoOffer("its version is unknown")
+    rows = builtin("conda").values.get(kind, [])
+    row = next((row for row in rows if _fits(row, version, platform, cuda, vendor)), None)
+    if row is None:
+        with_cuda = f" and CUDA {cuda.cut(2)}" if cuda and any("cuda" in row for row in rows) else ""
+        return NoOffer(
+            f"no conda-forge package of {vendor or title(kind)} {version} is known for {platform}{with_cuda}"
+        )
+    if "none" in row:
+        return NoOffer(row["none"])
+    series = version.cut(row.get("parts", 2))
+    specs = (spec for key in _KEYS[toolkit] for spec in row.get(key, []))
+    return Offer(
+        specs=tuple(spec.format(series=series, platform=platform, cuda=cuda and cuda.cut(2)) for spec in specs),
+        series=series,
+        jdk=VersionRange.parse(row["jdk"]) if "jdk" in row else None,
+        caveat=row.get("caveat", ""),
+        source=row["source"],
+    )
+
+
+def _fits(row: dict[str, Any], version: Version, platform: str, cuda: Version | None, vendor: str) -> bool:
+    return (
+        version in VersionRange.parse(row.get("versions", "*"))
+        and platform in row.get("platforms", [platform])
+        and row.get("vendor", vendor) == vendor
+        and ("cuda" not in row or cuda in VersionRange.parse(row["cuda"]))
+    )

@@ -8,20 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kitlock.building.gpu_code import gpu_code
-from kitlock.building.preflight import run_preflight
-from kitlock.building.runner import run_step
+from kitlock.building.execute import Execution
 from kitlock.building.scripts import is_current, run_script
-from kitlock.building.verify import prove_library
-from kitlock.building.wheels import prove_wheel
 from kitlock.building.workspace import exclusive, fresh_log, lay_out
 from kitlock.compatibility import release
 from kitlock.files import write_atomically
 from kitlock.lock import NAME, Lock
-from kitlock.model.errors import BuildError, InputError, KitlockError
+from kitlock.model.errors import InputError, KitlockError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.plan import Finding, Plan
-from kitlock.model.work import Environment, Event, Listener, OpLibrary, Recipe, Result
+from kitlock.model.work import Environment, Event, Listener, Recipe, Result
 from kitlock.planning import make_plan
 from kitlock.projects.adapter import Invocation, Project, Purpose
 from kitlock.projects.recognise import recognise
@@ -153,41 +149,10 @@ class _Run:
         if not self.options.locked:
             write_atomically((self.directory / NAME).resolve(), self.lock.text())
 
-    def _listed_libraries(self, log: Path) -> tuple[OpLibrary, ...]:
-        if self.recipe.inquiry is None:
-            return ()
-        with log.open(errors="surrogateescape") as output:
-            output.seek(0, os.SEEK_END)
-            run_step(self.recipe.inquiry.step, log, self.listener)
-            libraries = self.recipe.inquiry.read(output.read())
-        if not libraries:
-            self.listener(Event("warning", "these targets make no shared library, so no op was loaded"))
-        return libraries
-
     def build(self, preflight: bool) -> Result:
         log = fresh_log(self.project.work_dir / "build.log")
-        if preflight and self.recipe.preflight:
-            run_preflight(self.recipe.preflight, self.plan, log, self.listener)
-        for step in self.recipe.steps:
-            try:
-                run_step(step, log, self.listener)
-            except BuildError as error:
-                known = (message for name, message in self.recipe.suspects if name in error.details)
-                error.hint = "\n      ".join(known) or error.hint
-                raise
-        proofs = []
-        for output in (*self.recipe.outputs, *self._listed_libraries(log)):
-            self.listener(Event("step", f"loading {output.path.name}"))
-            if output.may_lack_gpu_code and not (self.plan.uses_gpu and gpu_code(output.path)):
-                output = replace(output, gpu_archs=())
-            proofs.append(prove_library(output, self.plan, self.invocation.environ, log))
-        if self.recipe.inquiry and self.plan.uses_gpu and proofs and not any(each.gpu_code for each in proofs):
-            self.listener(Event("warning", "this is a GPU build, but none of these libraries holds GPU code"))
-        if wheel := self.recipe.wheel:
-            self.listener(Event("step", "importing the wheel"))
-            proofs.append(prove_wheel(wheel, self.plan, self.invocation.environ, log, offline=self.options.offline))
-        for warning in (each for proof in proofs for each in proof.warnings):
-            self.listener(Event("warning", warning))
-        return replace(
-            self.result(), artifacts=tuple(proof.artifact for proof in proofs), proofs=tuple(proofs), log=log
-        )
+        execution = Execution(self.recipe, self.plan, log, self.listener)
+        execution.build(preflight)
+        proofs = execution.prove(self.invocation.environ, self.options.offline)
+        artifacts = (*(proof.artifact for proof in proofs), *execution.products())
+        return replace(self.result(), artifacts=artifacts, proofs=proofs, log=log)

@@ -93,7 +93,7 @@ def _command_line(options: Options) -> list[str]:
     given = context.params
 
     def words() -> Iterator[str]:
-        yield from ("kitlock", context.info_name or "")
+        yield from ("kitlock", *context.command_path.split()[1:])
         if given.get("directory") not in (None, "."):
             yield given["directory"]
         valued = {
@@ -106,6 +106,7 @@ def _command_line(options: Options) -> list[str]:
             *valued.items(),
             *(("search", folder) for folder in options.search),
             ("format", given.get("form")),
+            ("output", given.get("output")),
         ]
         yield from (word for name, value in pairs if value for word in (f"--{name}", os.fspath(value)))
         switches = {"cpu": options.cpu, "offline": options.offline, "dry-run": given.get("dry_run")}

@@ -11,7 +11,7 @@ import click
 
 from kitlock import __version__
 
-_COMMANDS = ("scan", "compat", "configure", "build", "env", "checkout")
+_COMMANDS = ("scan", "compat", "configure", "build", "env", "export", "checkout")
 
 
 class _LazyGroup(click.Group):

@@ -67,8 +67,6 @@ class OpLibrary:
 
     path: Path
     gpu_archs: tuple[GpuArch, ...] = ()
-    #: True where it is not known whether the library has GPU sources.
-    may_lack_gpu_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Inquiry:
     """A step that asks the build tool which libraries it has made, and the reader of its output."""
 
     step: Step
-    read: Callable[[str], tuple[OpLibrary, ...]]
+    read: Callable[[str], tuple[Path, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +111,8 @@ class Recipe:
     outputs: tuple[OpLibrary, ...] = ()
     inquiry: Inquiry | None = None
     wheel: Wheel | None = None
+    #: A folder and a pattern, for results that the build's own tests have tried.
+    products: tuple[Path, str] | None = None
     #: What to add to a failure whose errors name a file, by that file's name.
     suspects: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()

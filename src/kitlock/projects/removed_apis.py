@@ -20,7 +20,7 @@ class Use(NamedTuple):
     file: Path
     line: int
     message: str
-    #: False under an `#if`, which may be there for this very reason.
+    #: False under an `#if`, which may be there for this very reason, and for a name that others use too.
     is_certain: bool
 
 
@@ -34,7 +34,7 @@ def removed_uses(root: Path, sources: Sequence[Path], tensorflow: TensorFlow) ->
     ]
     for file in sources if rows else ():
         text = text_of(file) if file.is_file() and file.stat().st_size <= MAX_BYTES else ""
-        if not any(re.search(row["pattern"], text) for row in rows):
+        if "tensorflow" not in text or not any(re.search(row["pattern"], text) for row in rows):
             continue
         conditions: list[bool] = []
         for number, line in enumerate(_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text).split("\n"), 1):
@@ -46,4 +46,4 @@ def removed_uses(root: Path, sources: Sequence[Path], tensorflow: TensorFlow) ->
                 if used := re.search(row["pattern"], line):
                     where = f"{file.relative_to(root)}:{number}"
                     message = f"{where}: {tensorflow.label} has no {used[0]}; write {row['use']} instead"
-                    yield Use(file, number, message, all(conditions))
+                    yield Use(file, number, message, all(conditions) and not row.get("ambiguous"))

@@ -21,16 +21,20 @@ _BEFORE_A_VALUE = re.compile(r"--(\w*_top|platforms|\w*_platform|extra_\w+|run_u
 
 
 class Shims(NamedTuple):
-    """Scripts named `bazel` and `python`: configure scripts and build rules look for them on PATH."""
+    """Scripts named `bazel`, `python` and `mvn`: configure scripts and build rules look for them on PATH."""
 
     folder: Path
     files: Mapping[Path, str]
 
     @classmethod
-    def of(cls, plan: Plan) -> Shims:
+    def of(cls, plan: Plan, for_bazel: Mapping[str, str] | None = None) -> Shims:
+        """`for_bazel` are variables that Bazel gets whatever its caller has set."""
         scripts = {}
         if bazel := plan.selected.get("bazel"):
-            scripts["bazel"] = _start_bazel(bazel)
+            exports = (f"export {name}={shlex.quote(value)}" for name, value in (for_bazel or {}).items())
+            scripts["bazel"] = "\n".join([*exports, _start_bazel(bazel)])
+        if maven := plan.selected.get("maven"):
+            scripts["mvn"] = _start(maven.path)
         if (python := plan.selected.get("python")) and python.version:
             # A link would lead out of a virtual environment.
             scripts |= dict.fromkeys(("python", f"python{python.version.major}"), _start(python.path))

@@ -124,7 +124,7 @@ def _for_actions(survey: Survey, plan: Plan, settings: Settings, environ: Mappin
     tools = (shutil.which(name, path=environ.get("PATH")) for name in _TOOLS_OF_ACTIONS)
     folders = [python.parent, *(Path(tool).parent for tool in tools if tool), "/usr/local/bin", "/usr/bin", "/bin"]
     path = os.pathsep.join(dict.fromkeys(map(str, folders)))
-    words = [f"--python_path={python}", "--incompatible_strict_action_env", f"--action_env=PATH={path}"]
+    words = [f"--python_path={python}", "--force_pic", "--incompatible_strict_action_env", f"--action_env=PATH={path}"]
     words += [f"--test_env={name}" for name in ("LD_LIBRARY_PATH", "PYTHONPATH", "CUDA_VISIBLE_DEVICES")]
     own = rc.in_force(rc.parse(text_of(survey.root / ".bazelrc")), plan.host.os)
     names = {option.name for option in own}

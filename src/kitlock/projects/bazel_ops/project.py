@@ -14,7 +14,7 @@ from kitlock.model.install import Kind, TensorFlow
 from kitlock.model.plan import Plan
 from kitlock.model.preflight import Obstacle, Preflight
 from kitlock.model.request import Requirements
-from kitlock.model.work import Inquiry, Layout, OpLibrary, Recipe, Step, Wheel
+from kitlock.model.work import Inquiry, Layout, Recipe, Step, Wheel
 from kitlock.projects.adapter import Invocation, Situation
 from kitlock.projects.bazel import launch
 from kitlock.projects.bazel.hook import hook, import_line
@@ -113,7 +113,7 @@ class BazelOpProject:
                     title="listing the libraries",
                     argv=(*bazel, "cquery", *options, "--noimplicit_deps", _query(targets)),
                 ),
-                partial(_libraries, root, plan),
+                partial(_libraries, root),
             ),
             wheel=Wheel(folder=root / _WHEELS) if packaging else None,
             suspects=tuple((use.file.name, use.message) for use in uses),
@@ -173,9 +173,9 @@ def _query(targets: Sequence[str]) -> str:
     return f"kind(cc_binary, deps(set() {' '.join(terms)}))"
 
 
-def _libraries(root: Path, plan: Plan, output: str) -> tuple[OpLibrary, ...]:
+def _libraries(root: Path, output: str) -> tuple[Path, ...]:
     """The shared libraries among the labels that the query printed."""
     labels = re.findall(r"^(?:@@?)?//([^:\n]*):(.+?) \(\w+\)$", output, re.MULTILINE)
     names = (root / "bazel-bin" / package / form for package, name in labels for form in (name, f"lib{name}.so"))
     found = dict.fromkeys(path for path in names if path.suffix in (".so", ".dylib") and path.is_file())
-    return tuple(OpLibrary(path, plan.gpu_archs, may_lack_gpu_code=True) for path in sorted(found))
+    return tuple(sorted(found))

@@ -45,6 +45,8 @@ class Release:
     era: Era
     #: The checkout, if there is one.
     root: Path | None = None
+    #: The workspace that downloads it, if one does.
+    named_in: Path | None = None
     script: str = ""
     bazel_pin: BazelPin | None = None
     limits: tuple[Limit, ...] = ()
@@ -84,7 +86,7 @@ class Release:
             script=script,
             bazel_pin=pin,
             limits=tuple(filter(None, (bazels or (pin and pin.as_risk()), _pythons(root)))),
-            downloads=_own_downloads(root, _listed(era)),
+            downloads=own_downloads(root, _listed(era), text_of(root / ".bazelrc")),
             wheel_target=next(targets, numbered.wheel_target),
         )
 
@@ -135,10 +137,10 @@ def _listed(era: Era) -> Downloads | None:
     return Downloads(versions, rows[0]["default"], rows[-1]["source"])
 
 
-def _own_downloads(root: Path, listed: Downloads | None) -> Downloads | None:
+def own_downloads(root: Path, listed: Downloads | None, bazelrc: str) -> Downloads | None:
     if listed is None:
         return None
-    stated = rc.variables(rc.in_force(rc.parse(text_of(root / ".bazelrc")), "linux", ["--config=cuda"]))
+    stated = rc.variables(rc.in_force(rc.parse(bazelrc), "linux", ["--config=cuda"]))
     names = {kind: f"HERMETIC_{kind.upper()}_VERSION" for kind in _DOWNLOADED}
     defaults = {
         str(kind): stated[name].value

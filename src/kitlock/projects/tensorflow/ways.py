@@ -37,7 +37,7 @@ def ways(release: Release, situation: Situation) -> list[Requirements]:
                 + ("; 2.0 was the last with one, and Horovod took its place" if pin.kind == "mpi" else ""),
             )
     compilers: tuple[Kind, ...] = ("clang", "gcc") if "prefers-clang" in release.era else ("gcc", "clang")
-    offered = (*_downloadable(release.downloads, situation), *through_bazelisk(situation, _wanted_bazel(release)))
+    offered = (*_downloadable(release.downloads, situation), *through_bazelisk(situation, wanted_bazel(release)))
     return [
         Requirements(
             builds="tensorflow",
@@ -60,14 +60,16 @@ def _as_install(release: Release) -> Install:
     return Install(
         kind="tensorflow",
         version=release.version,
-        path=release.root or Path("(source)"),
-        found_by=("this checkout" if release.root else "the release to build",),
+        path=release.root or release.named_in or Path("(source)"),
+        found_by=(
+            "this checkout" if release.root else "its WORKSPACE" if release.named_in else "the release to build",
+        ),
         limits=release.limits,
         traits=frozenset(name for name, holds in traits.items() if holds),
     )
 
 
-def _wanted_bazel(release: Release) -> Version | None:
+def wanted_bazel(release: Release) -> Version | None:
     if release.bazel_pin:
         return release.bazel_pin.version
     for row in release.era.rows("needs"):

@@ -31,13 +31,23 @@ while (($#)); do
 done
 case $source in *.cu | *.cu.cc | *.cu.cpp) is_cuda=1 ;; esac
 
+# What is included by an absolute path belongs to the toolchain, whose identity is in this script.
+# Bazel would call it an undeclared inclusion.
+keep_only_the_workspaces_headers() {
+  if [[ -n $depfile ]]; then
+    listed=$(sed -E 's#(^| )/([^ \\]|\\.)*##g' "$depfile") && printf '%s\n' "$listed" >"$depfile"
+  fi
+}
+
 if [[ -z $is_cuda || -z $nvcc ]]; then
   case $source in
     *.c | *.S | *.s | *.m) compiler=("${cc[@]}" ${c_standard:+"$c_standard"}) ;;
     *) compiler=("${cxx[@]}" "-std=c++$standard" -x c++) ;;
   esac
-  exec "${compiler[@]}" "${defines[@]}" "${flags[@]}" "${includes[@]}" ${depfile:+-MD -MF "$depfile"} \
+  "${compiler[@]}" "${defines[@]}" "${flags[@]}" "${includes[@]}" ${depfile:+-MD -MF "$depfile"} \
     "$mode" ${source:+"$source"} ${output:+-o "$output"}
+  keep_only_the_workspaces_headers
+  exit
 fi
 
 # nvcc splits its arguments at commas and then hands them to a shell, so only plain text may reach it.
@@ -88,3 +98,4 @@ elif [[ -n $depfile ]]; then
   command+=(-MD -MF "$depfile")
 fi
 "${command[@]}" "${architectures[@]}" "$mode" "${input[@]}" -o "$output"
+keep_only_the_workspaces_headers

@@ -18,8 +18,6 @@ def _config(ctx):
         abi_version = "local",
         abi_libc_version = "local",
         tool_paths = [tool_path(name = name, path = path) for name, path in ctx.attr.tools.items()],
-        # Whatever is included by an absolute path belongs to the toolchain, whose identity is in the script.
-        cxx_builtin_include_directories = ["/"],
         features = [feature(name = "supports_pic", enabled = True), _mode("opt", ["-O2"]), _mode("dbg", ["-g"])],
     )
 

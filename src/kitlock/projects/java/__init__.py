@@ -1,0 +1,1 @@
+"""TensorFlow Java, whose Maven build has Bazel download and compile TensorFlow."""

@@ -13,6 +13,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from kitlock.checkouts import Checkout, checkout
     from kitlock.compatibility import compat
+    from kitlock.exporting.conda import CondaEnvironment, export_conda
+    from kitlock.exporting.easybuild import EasyBuildRecipe, easybuild_hooks, export_easybuild
     from kitlock.model.errors import BuildError, ConflictError, InputError, KitlockError, LockError
     from kitlock.model.install import Install, Inventory
     from kitlock.model.options import Options
@@ -26,8 +28,10 @@ __all__ = [
     "BuildError",
     "Checkout",
     "Compatibility",
+    "CondaEnvironment",
     "Conflict",
     "ConflictError",
+    "EasyBuildRecipe",
     "Environment",
     "Event",
     "InputError",
@@ -42,13 +46,18 @@ __all__ = [
     "checkout",
     "compat",
     "configure",
+    "easybuild_hooks",
     "environment",
+    "export_conda",
+    "export_easybuild",
     "scan",
 ]
 
 _HOMES = {
     "checkouts": ("Checkout", "checkout"),
     "compatibility": ("compat",),
+    "exporting.conda": ("CondaEnvironment", "export_conda"),
+    "exporting.easybuild": ("EasyBuildRecipe", "easybuild_hooks", "export_easybuild"),
     "model.errors": ("BuildError", "ConflictError", "InputError", "KitlockError", "LockError"),
     "model.install": ("Install", "Inventory"),
     "model.options": ("Options",),

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kitlock.cli.text import columns, remark, say
+from kitlock.model.install import module_load
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener
 
@@ -73,6 +74,8 @@ def show_plan(project: str, plan: Plan) -> None:
     if plan.gpu_archs:
         rows.append(("GPU", ", ".join(map(str, plan.gpu_archs)), plan.reasons["gpu_arch"]))
     say(columns(rows), err=True)
+    if line := module_load(plan.selected.values()):
+        say(f"  {line}", err=True)
     for note in plan.notes:
         remark("note", note)
     for warning in plan.warnings:

@@ -7,6 +7,7 @@ import shlex
 from kitlock.cli import documents
 from kitlock.cli.text import columns, say
 from kitlock.model.gpu import spelt_out
+from kitlock.model.install import module_load
 from kitlock.model.work import Result
 
 
@@ -19,6 +20,7 @@ def as_document(result: Result, dry_run: bool) -> documents.Document:
         "device": "gpu" if plan.uses_gpu else "cpu",
         "selected": {kind: documents.of_install(install) for kind, install in plan.selected.items()},
         "gpu_archs": spelt_out(plan.gpu_archs),
+        "module_load": module_load(plan.selected.values()),
         "reasons": dict(plan.reasons),
         "warnings": list(map(documents.of_finding, plan.warnings)),
         "notes": plan.notes,

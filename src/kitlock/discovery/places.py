@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.discovery.machine import Machine
-from kitlock.model.install import GPU_KINDS, KINDS, Favour, Kind
+from kitlock.discovery.modules import easybuild_module, loaded_modules, module_of
+from kitlock.model.install import GPU_KINDS, KINDS, Favour, Kind, LoadedModule
+from kitlock.model.version import Version
 
 BY_VARIABLE, BY_MODULE, BY_ENVIRONMENT = range(3)
 
@@ -22,6 +24,9 @@ class Place(NamedTuple):
     kinds: tuple[Kind, ...] = KINDS
     favour: Favour | None = None
     named: Path | None = None
+    module: LoadedModule | None = None
+    #: What the module calls its version.
+    version: Version | None = None
 
 
 _PRODUCTS = (
@@ -185,18 +190,24 @@ def _from_variables(machine: Machine) -> Iterator[Place]:
         commands = (path for word in environ.get(variable, "").split() for path in on_path(word, environ))
         for path in [*filter(os.path.exists, folders(variable))] or commands:
             yield Place(path, variable, kinds, Favour(BY_VARIABLE, f"{variable} names it"))
+    modules = loaded_modules(environ)
     for variable in sorted(name for name in environ if name.startswith("EBROOT")):
         for path in folders(variable):
-            yield Place(path, variable, favour=Favour(BY_MODULE, f"its module is loaded ({variable})"))
+            yield Place(
+                path,
+                variable,
+                favour=Favour(BY_MODULE, f"its module is loaded ({variable})"),
+                module=easybuild_module(variable, path, modules),
+                version=Version.find(environ.get(variable.replace("EBROOT", "EBVERSION", 1), "")),
+            )
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         for path in folders(variable):
             yield Place(path, variable, favour=Favour(BY_ENVIRONMENT, "it is in the active environment"))
-    modules = [module for module in environ.get("LOADEDMODULES", "").split(":") if "/" in module]
     for variable in _SEARCH_PATHS:
         for path in folders(variable):
-            module = next((module for module in modules if _belongs_to(module, path)), None)
-            favour = Favour(BY_MODULE, f"its module is loaded ({module})") if module else None
-            yield Place(prefix_of(machine.real(path)), variable, favour=favour)
+            module = module_of(path, modules)
+            favour = Favour(BY_MODULE, f"its module is loaded ({module.name})") if module else None
+            yield Place(prefix_of(machine.real(path)), variable, favour=favour, module=module)
     for variable, below in (
         ("EASYBUILD_PREFIX", "software"), ("EASYBUILD_INSTALLPATH", "software"), ("SPACK_ROOT", "opt"),
         ("MAMBA_ROOT_PREFIX", ""), ("CONDA_ENVS_PATH", ""), ("NVHPC_ROOT", ""), ("PYENV_ROOT", "versions"),
@@ -208,11 +219,6 @@ def _from_variables(machine: Machine) -> Iterator[Place]:
         yield from _descend(machine, prefix_of(conda.parent), "CONDA_EXE")
     for cache in folders("BAZELISK_HOME") + [path / "bazelisk" for path in folders("XDG_CACHE_HOME")]:
         yield from _bazelisk_cache(machine, cache)
-
-
-def _belongs_to(module: str, folder: Path) -> bool:
-    name, version = module.lower().split("/")[-2:]
-    return name in str(folder).lower() and version in str(folder).lower()
 
 
 def _from_loader(machine: Machine) -> Iterator[Place]:

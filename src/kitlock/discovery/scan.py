@@ -137,8 +137,16 @@ def _beside(machine: Machine, places: list[Place], pythons: list[Python]) -> lis
 
 def _credit(install: AnInstall, places: list[Place]) -> AnInstall:
     ways = list(dict.fromkeys(place.how for place in places))
+    # A module's number may say more than the files do: cuDNN's fourth part, or CUDA's update.
+    agreed = install.version and install.version.cut(2 if install.kind == "cuda" else 3)
+    stated = [place.version for place in places if place.version and install.kind in GPU_KINDS]
+    fuller = [each for each in stated if agreed and each != install.version and each.agrees_with(agreed)]
     return replace(
         install,
+        other_versions=tuple(
+            dict.fromkeys([*(each for each in fuller if len(each.parts) > 2), *install.other_versions])
+        ),
+        module=next((place.module for place in places if place.module), None),
         found_by=tuple([how for how in ways if not how.startswith(BESIDE)] or ways),
         aliases=tuple(dict.fromkeys(place.named for place in places if place.named)),
         favour=min((place.favour for place in places if place.favour), default=None),

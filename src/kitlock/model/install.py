@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -65,6 +67,13 @@ class Favour(NamedTuple):
     why: str
 
 
+class LoadedModule(NamedTuple):
+    """An environment module. In a hierarchy, one can be loaded only after those before it."""
+
+    position: int
+    name: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Install:
     """One install of one kind. Subclasses add what is particular to the kind, and compare as Installs."""
@@ -82,6 +91,8 @@ class Install:
     #: The pinned or locked paths that led here.
     aliases: tuple[Path, ...] = ()
     favour: Favour | None = None
+    #: The loaded module that provides it.
+    module: LoadedModule | None = None
     #: The program or library whose replacement makes this another install.
     main_file: Path | None = None
 
@@ -96,6 +107,12 @@ class Install:
     @property
     def label(self) -> str:
         return f"{title(self.kind)} {self.version or '(unknown version)'}"
+
+
+def module_load(installs: Iterable[Install]) -> str | None:
+    """The shell command that loads the modules of these installs again, if they have any."""
+    modules = sorted({install.module for install in installs if install.module})
+    return shlex.join(["module", "load", *dict.fromkeys(each.name for each in modules)]) if modules else None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

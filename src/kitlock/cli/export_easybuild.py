@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.progress import showing_progress
+from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.cli.text import remark, say
+from kitlock.exporting.easybuild import HOOKS_FILE, EasyBuildRecipe, easybuild_hooks, export_easybuild
+from kitlock.files import write_atomically
+from kitlock.model.errors import InputError, KitlockError
+from kitlock.model.options import Options
+
+_MOST_NAMED = 6
+
+
+@click.command("easybuild")
+@click.argument("directory", required=False, metavar="[DIR]")
+@click.option("--tf", "tensorflow", metavar="VERSION", help="For building this TensorFlow release, with no checkout.")
+@click.option("-o", "--output", metavar="FILE", help="Write to FILE, or into a folder under the proper name.")
+@click.option("--eb", metavar="PATH", help="EasyBuild: its eb program, its prefix, or a folder of easyconfigs.")
+@click.option("--hooks", is_flag=True, help="Print the file for `eb --hooks` instead of a recipe.")
+@shared_options(*EVERYTHING)
+def command(
+    directory: str | None,
+    tensorflow: str | None,
+    output: str | None,
+    eb: str | None,
+    hooks: bool,
+    options: Options,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Adapt EasyBuild's nearest TensorFlow recipe to the chosen toolchain.
+
+    \b
+    Examples:
+      kitlock export easybuild --tf 2.15.1 --cuda 12.1 --gpu-arch 8.0 -o .
+      kitlock export easybuild --hooks -o kitlock_hooks.py
+    """
+    if directory is not None and tensorflow is not None:
+        raise click.UsageError("give DIR or --tf, not both: a checkout tells its own version")
+    document: documents.Document
+    if hooks:
+        if directory or tensorflow or eb or options != Options():
+            raise click.UsageError("the hooks file is the same for every toolchain: --hooks takes only -o")
+        text, name, based_on, document = easybuild_hooks(), HOOKS_FILE, None, {}
+    else:
+        with showing_progress() as listener:
+            recipe = export_easybuild(directory or ".", options, tensorflow=tensorflow, eb=eb, listener=listener)
+        _report(recipe)
+        text, name, based_on, document = recipe.text, recipe.file_name, recipe.based_on, _as_document(recipe)
+    file = None if output is None else _save(text, output, name, based_on, dry_run)
+    if as_json:
+        documents.emit({"file_name": name, "text": text, "files": [file] if file else [], **document})
+    elif file is None:
+        click.echo(text, nl=False)
+
+
+def _save(text: str, output: str, name: str, based_on: Path | None, dry_run: bool) -> Path:
+    is_folder = os.path.isdir(output or ".") or output.endswith(os.sep)
+    file = Path(os.path.realpath(Path(output, name) if is_folder else output))
+    if based_on and file == based_on.resolve():
+        raise InputError(f"{file} is the recipe that this one is made from", hint="give -o another folder")
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise InputError(f"{output} is not a plain file", hint="leave out -o to print it")
+    try:
+        if not dry_run:
+            write_atomically(file, text)
+    except OSError as error:
+        raise KitlockError(f"cannot write {file}: {error.strerror}") from error
+    say(f"{'would write' if dry_run else 'wrote'} {file}", err=True)
+    return file
+
+
+def _report(recipe: EasyBuildRecipe) -> None:
+    say(f"{recipe.file_name}, from {recipe.based_on}", err=True)
+    for change in recipe.changes or ("nothing had to change",):
+        say(f"  {change}", err=True)
+    for note in recipe.notes:
+        remark("note", note)
+    if unbuilt := recipe.unbuilt_modules:
+        rest = f" and {len(unbuilt) - _MOST_NAMED} more (--json lists all)" if len(unbuilt) > _MOST_NAMED else ""
+        remark("note", f"not on MODULEPATH yet, and built by `eb --robot`: {', '.join(unbuilt[:_MOST_NAMED])}{rest}")
+    for module in recipe.missing_modules:
+        remark("warning", f"{module} does not exist yet, and has no easyconfig: `eb --robot` needs one")
+    for warning in recipe.warnings:
+        stop = "the recipe cannot build as it is: " if warning.level == "hard" else ""
+        remark("warning", f"{stop}{warning.message} [{warning.source}]")
+
+
+def _as_document(recipe: EasyBuildRecipe) -> documents.Document:
+    return {
+        "based_on": recipe.based_on,
+        "selected": {kind: documents.of_install(install) for kind, install in recipe.plan.selected.items()},
+        "changes": recipe.changes,
+        "missing_modules": recipe.missing_modules,
+        "unbuilt_modules": recipe.unbuilt_modules,
+        "notes": recipe.notes,
+        "warnings": list(map(documents.of_finding, (*recipe.plan.warnings, *recipe.warnings))),
+    }

@@ -37,7 +37,7 @@ def report(error: KitlockError, options: Options, as_json: bool) -> None:
 
 
 def _conflict(conflict: Conflict, options: Options) -> Document:
-    commands = [_command_line(options.with_fix(fix)) for fix in conflict.fixes]
+    commands = [_command_line(options.with_fix(fix), fix.install) for fix in conflict.fixes]
     if conflict.sides:
         say(f"\n{_sides(conflict.sides)}", err=True)
     if conflict.fixes:
@@ -87,13 +87,13 @@ def _sides(sides: tuple[Side, ...]) -> str:
     return "\n".join(lines)
 
 
-def _command_line(options: Options) -> list[str]:
-    """The command that is running, with other options."""
+def _command_line(options: Options, install: bool) -> list[str]:
+    """The command that is running, or `install` for the same project, with other options."""
     context = click.get_current_context()
-    given = context.params
+    given = {key: value for key, value in context.params.items() if not install or key in ("directory", "dry_run")}
 
     def words() -> Iterator[str]:
-        yield from ("kitlock", *context.command_path.split()[1:])
+        yield from ("kitlock", *(["install"] if install else context.command_path.split()[1:]))
         if given.get("directory") not in (None, "."):
             yield given["directory"]
         valued = {

@@ -10,10 +10,14 @@ from typing import NamedTuple
 
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.modules import easybuild_module, loaded_modules, module_of
+from kitlock.files import data_dir
 from kitlock.model.install import GPU_KINDS, KINDS, Favour, Kind, LoadedModule
 from kitlock.model.version import Version
 
 BY_VARIABLE, BY_MODULE, BY_ENVIRONMENT = range(3)
+
+#: Folders of the data directory: whole prefixes, and what `install` is still working on or left when it was killed.
+PREFIXES, UNFINISHED = "prefixes", ".kitlock-unfinished"
 
 
 class Place(NamedTuple):
@@ -117,7 +121,7 @@ def python_path(environ: Mapping[str, str]) -> list[Path]:
 
 
 def all_places(machine: Machine, search: Iterable[Path]) -> list[Place]:
-    places = [*_from_variables(machine), *_from_loader(machine)]
+    places = [*_private_prefixes(machine), *_from_variables(machine), *_from_loader(machine)]
     for folder in search:
         places += _descend(machine, folder, "--search", unknown_levels=1)
     top = machine.at("/")
@@ -129,7 +133,12 @@ def all_places(machine: Machine, search: Iterable[Path]) -> list[Place]:
         places += _descend(machine, folder, f"under {machine.own_name(folder)}", unknown_levels=2)
     for home in machine.homes():
         places += _in_home(machine, home)
-    return places
+    return [place for place in places if UNFINISHED not in str(place.path)]
+
+
+def _private_prefixes(machine: Machine) -> Iterator[Place]:
+    folders = [home / ".local/share/kitlock" for home in machine.homes()] if machine.root else [data_dir()]
+    return (Place(path, "kitlock install") for folder in folders for path in machine.glob(folder, f"{PREFIXES}/*"))
 
 
 def _descend(machine: Machine, top: Path, how: str, unknown_levels: int = 0) -> Iterator[Place]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -32,6 +34,52 @@ class Offer:
 @dataclass(frozen=True)
 class NoOffer:
     reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installable:
+    """How `install` gets one kind."""
+
+    kind: Kind
+    #: The package whose version is the tool's.
+    package: str
+    #: Further specs, in which {series} is still to be filled in.
+    specs: tuple[str, ...]
+    #: A toolkit's packages by component, and what a toolkit with all of them needs besides.
+    components: Mapping[str, str]
+    whole: tuple[str, ...]
+    #: Versions that the channel is known to have, each with the CUDA that it was built for, if any.
+    known: tuple[tuple[Version, Version | None], ...]
+
+
+def installable(host: Host) -> list[Installable]:
+    platform = platform_of(host)
+
+    def for_platform(spec: str) -> str:
+        return spec.replace("{platform}", platform or "")
+
+    def versions(text: str) -> tuple[Version, Version | None]:
+        own, _, cuda = text.partition("/")
+        return Version.parse(own), Version.parse(cuda) if cuda else None
+
+    return [
+        Installable(
+            kind=row["kind"],
+            package=for_platform(row["package"]),
+            specs=tuple(map(for_platform, row.get("specs", ()))),
+            components=row.get("components", {}),
+            whole=tuple(row.get("whole", ())),
+            known=tuple(map(versions, row["known"].get(platform, "").split())),
+        )
+        for row in builtin("conda").values["install"]
+        if platform and host.os in row["systems"]
+    ]
+
+
+def licence_terms(name: str) -> tuple[str, str] | None:
+    """The title and the address of one of NVIDIA's licences, by the name that a package gives it."""
+    rows = builtin("conda").values["licence"]
+    return next(((row["title"], row["url"]) for row in rows if re.search(row["match"], name)), None)
 
 
 def platform_of(host: Host) -> str | None:

@@ -37,8 +37,9 @@ class Options:
         return os.environ if self.environ is None else self.environ
 
     def with_fix(self, fix: Fix) -> Options:
-        """These options after one of a conflict's fixes."""
+        """These options after one of a conflict's fixes. `install` runs on the machine itself, so it loses the root."""
         pins = {kind: pin for kind, pin in self.pins.items() if not (fix.cpu and kind in GPU_KINDS)}
         pins.update(fix.pins.items())
         gpu_arch = None if fix.cpu else fix.gpu_arch or self.gpu_arch
-        return replace(self, pins=pins, gpu_arch=gpu_arch, cpu=self.cpu or fix.cpu, locked=False)
+        root = None if fix.install else self.root
+        return replace(self, pins=pins, gpu_arch=gpu_arch, root=root, cpu=self.cpu or fix.cpu, locked=False)

@@ -11,6 +11,13 @@ from kitlock.model.install import COMPILERS, Compiler, Host, Install, Kind, Leve
 
 AnInstall = TypeVar("AnInstall", bound=Install)
 
+#: The trait of a candidate that is not installed, and that `kitlock install` would fetch.
+OFFER = "offer"
+
+
+def is_offer(install: Install | None) -> bool:
+    return install is not None and OFFER in install.traits
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -66,6 +73,8 @@ class Fix:
     pins: Mapping[Kind, str] = field(default_factory=dict)
     gpu_arch: str | None = None
     cpu: bool = False
+    #: True where the changed options are for `install`, after which the command that failed works.
+    install: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 from kitlock.model.install import COMPILERS, Install, Kind, title
-from kitlock.model.plan import Conflict, Side
+from kitlock.model.plan import Conflict, Side, is_offer
 from kitlock.solver.problem import Problem
 from kitlock.solver.search import Constraint
 
 Involved = Mapping[Kind, Sequence[Install]]
 
-_NEVER_INSTALLED = "kitlock never installs it: run pip yourself, or name another interpreter with --python"
+NEVER_INSTALLED = "kitlock never installs it: run pip yourself, or name another interpreter with --python"
 
 
 def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
@@ -32,15 +32,18 @@ def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
             meant = (*problem.request.pins, problem.request.default_python)
             pin = next((each for each in meant if each and each.kind == "python"), None)
             chosen = [each for each in problem.candidates.get("python", ()) if each and pin and pin.admits(each)]
-            return Conflict(summary=_no_tensorflow_in(chosen), demands=names, notes=(_NEVER_INSTALLED,))
+            return Conflict(summary=_no_tensorflow_in(chosen), demands=names, notes=(NEVER_INSTALLED,))
         if not origins[kind]:
             return Conflict(summary=f"no {title(kind)} was found", demands=names, notes=(_where_to_look(kind),))
-        installed = [each for each in everything[kind] if not each.is_download]
+        installed = [each for each in everything[kind] if not each.is_download and not is_offer(each)]
         notes = [] if installed else [f"no {title(kind)} was found at all; {_where_to_look(kind)}"]
         if offered := [each for each in reversed(everything[kind]) if each.is_download]:
             versions = ", ".join(str(each.version) for each in offered)
             notes.append(f"the build can download {title(kind)} {versions} ({offered[0].found_by[0]})")
-        available = "installed or downloadable" if offered else "installed"
+        if offers := [each for each in reversed(everything[kind]) if is_offer(each)]:
+            versions = ", ".join(dict.fromkeys(str(each.version) for each in offers))
+            notes.append(f"{offers[0].found_by[0]} offers {title(kind)} {versions}")
+        available = "installed or downloadable" if offered or offers else "installed"
         return Conflict(
             summary=f"no {available} {title(kind)} matches {origins[kind]}",
             demands=names,
@@ -75,7 +78,7 @@ def describe(problem: Problem, core: Sequence[Constraint]) -> Conflict:
         sides = [side for side in sides if side.install.kind != "tensorflow" or side.install.path in inside]
         if inside <= {None}:
             summary = _no_tensorflow_in(pythons)
-            return Conflict(summary=summary, demands=names, sides=tuple(sides), notes=(_NEVER_INSTALLED,))
+            return Conflict(summary=summary, demands=names, sides=tuple(sides), notes=(NEVER_INSTALLED,))
         demands = [each for each in demands if each.kinds != ("python", "tensorflow")] or demands
     return Conflict(summary=_summary(problem, demands, sides, origins), demands=names, sides=tuple(sides))
 

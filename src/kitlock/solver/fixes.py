@@ -8,7 +8,7 @@ from dataclasses import replace
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import BESIDE, GPU_KINDS, Install, Kind
 from kitlock.model.pin import Pin
-from kitlock.model.plan import Fix
+from kitlock.model.plan import Fix, is_offer
 from kitlock.model.request import Request
 from kitlock.model.version import VersionRange
 from kitlock.solver.problem import Problem
@@ -83,10 +83,19 @@ def _pin_for(install: Install, by_path: bool) -> Pin:
         return Pin(
             install.kind, str(install.version if install.kind == "bazel" else install.path), whole, download=True
         )
+    if is_offer(install):
+        text = release_of(install) if not by_path else str(install.version)
+        return Pin(install.kind, text, VersionRange.parse(text))
     if by_path or install.version is None or install.kind == "python":
         return Pin(install.kind, str(install.path), paths=(install.path,))
     text = str(install.version.cut(_PARTS_THAT_NAME_A_RELEASE.get(install.kind, 2)))
     return Pin(install.kind, text, VersionRange.parse(text))
+
+
+def release_of(offer: Install) -> str:
+    """As much of an offer's version as a user would type."""
+    assert offer.version
+    return str(offer.version.cut(2 if offer.kind in ("cuda", "bazel") else 1))
 
 
 def _whereabouts(wanted: Mapping[Kind, Install], outcome: Choice) -> str:
@@ -94,6 +103,8 @@ def _whereabouts(wanted: Mapping[Kind, Install], outcome: Choice) -> str:
         return f"has {tensorflow.label}"
     if all(each.is_download for each in wanted.values()):
         return "downloaded by the build"
+    if all(map(is_offer, wanted.values())):
+        return "into a private prefix"
     places = (str(each.path) if len(wanted) == 1 else f"{each.path} ({each.label})" for each in wanted.values())
     return f"installed at {' and '.join(places)}"
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from kitlock.model.install import Favour, Kind, Library, TensorFlow
+from kitlock.model.plan import is_offer
 from kitlock.model.request import Request
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
@@ -14,6 +15,9 @@ from kitlock.solver.constraints import Candidates
 from kitlock.solver.search import Candidate, Constraint
 
 Likeness = Callable[[Version, Version], bool]
+
+#: The name of wishes that rule offers out, and are no reason for any one install.
+NO_RISK = "no known risk"
 
 _SAME_RELEASE: Likeness = lambda one, other: one.cut(2).agrees_with(other)  # noqa: E731
 _SAME_MAJOR: Likeness = lambda one, other: one.major == other.major  # noqa: E731
@@ -38,6 +42,19 @@ def _is_at(path: Path, install: Candidate) -> bool:
 
 def _is_favoured(favour: Favour, install: Candidate) -> bool:
     return install is not None and install.favour == favour
+
+
+def against_fetching(candidates: Candidates, risks: Sequence[Constraint]) -> Iterator[Constraint]:
+    """Fetch nothing that is a known risk, then as little as will do. A risk among installs is no cause to fetch."""
+    kinds = [kind for kind, found in candidates.items() if any(map(is_offer, found))]
+    for risk in risks if kinds else ():
+        yield Constraint(NO_RISK, risk.kinds, partial(_fetches_no_risk, risk))
+    for kind in kinds:
+        yield Constraint("installed already", (kind,), lambda each: not is_offer(each))
+
+
+def _fetches_no_risk(risk: Constraint, *installs: Candidate) -> bool:
+    return not any(map(is_offer, installs)) or risk.holds(*installs)
 
 
 def for_what_is_installed(candidates: Candidates) -> Iterator[Constraint]:

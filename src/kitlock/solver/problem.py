@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kitlock.model.gpu import GpuArch
-from kitlock.model.install import Install, Inventory, Kind, TensorFlow, title
-from kitlock.model.plan import Finding
+from kitlock.model.install import Install, Inventory, Kind, Library, TensorFlow, title
+from kitlock.model.plan import Finding, is_offer
 from kitlock.model.request import Request, Requirements
 from kitlock.model.rule import Rule
 from kitlock.solver import constraints, preferences
@@ -19,8 +19,14 @@ def _newest_first(installs: Sequence[Install]) -> list[Candidate]:
     ordered = sorted(
         installs, key=lambda each: (each.is_download, len(each.problems), len(each.path.parts), str(each.path))
     )
+    ordered.sort(key=_offered_for_cuda, reverse=True)
     ordered.sort(key=lambda each: each.version.parts if each.version else (), reverse=True)
     return [*ordered, None]
+
+
+def _offered_for_cuda(install: Install) -> tuple[int, ...]:
+    cuda = install.built_for_cuda if isinstance(install, Library) and is_offer(install) else None
+    return cuda.parts if cuda else ()
 
 
 class Problem:
@@ -30,7 +36,8 @@ class Problem:
         asked_for = [kind for kind in way.on_request if request.pinned(kind) or kind in request.locked]
         self.candidates: dict[Kind, list[Candidate]] = {
             kind: _newest_first(
-                [each for each in way.given if each.kind == kind] or [*inventory.of(kind), *self._offered(kind)]
+                [each for each in way.given if each.kind == kind]
+                or [*inventory.of(kind), *self._offered(kind), *self._to_install(kind)]
             )
             for kind in dict.fromkeys((*way.kinds, *asked_for))
         }
@@ -43,6 +50,7 @@ class Problem:
         self.risks = [each for each in reversed(stated) if each.level == "risk"]
         self.wishes = [
             *preferences.of_the_user(request, self.candidates),
+            *preferences.against_fetching(self.candidates, self.risks),
             *self.risks,
             *preferences.for_what_is_installed(self.candidates),
             *preferences.of_the_evidence([rule for rule in self.rules if rule.level == "tested"], self.candidates),
@@ -52,7 +60,10 @@ class Problem:
         """A toolkit is downloaded only for a GPU build that was asked for."""
         if kind == "cuda" and not (self.request.device or self.request.pinned(kind) or kind in self.request.locked):
             return []
-        return [each for each in self.way.offered if each.kind == kind]
+        return [each for each in self.way.offered if each.kind == kind and not is_offer(each)]
+
+    def _to_install(self, kind: Kind) -> list[Install]:
+        return [each for each in self.way.offered if each.kind == kind and is_offer(each)]
 
     def _constraints(self) -> Iterator[Constraint]:
         """The later a constraint comes, the likelier a conflict is to be told in its terms."""
@@ -67,7 +78,8 @@ class Problem:
         yield from map(constraints.usable, self.candidates)
         for kind, found in self.candidates.items():
             # An optional kind may be missing from the machine, but not dropped to dodge a conflict.
-            is_needed = kind not in way.optional or any(each and each.usable and not each.is_download for each in found)
+            here = (each for each in found if each and not each.is_download and not is_offer(each))
+            is_needed = kind not in way.optional or any(each.usable for each in here)
             if is_needed and kind not in way.spare:
                 yield constraints.present(kind)
             if request.offline and self._offered(kind):

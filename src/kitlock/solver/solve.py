@@ -8,44 +8,51 @@ from itertools import groupby
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import COMPILERS, Inventory, Kind, title
-from kitlock.model.plan import Conflict, Finding, Plan
+from kitlock.model.plan import Conflict, Finding, Plan, is_offer
 from kitlock.model.request import Request, Requirements
 from kitlock.model.rule import Rule
 from kitlock.solver import conflict, fixes
+from kitlock.solver.preferences import NO_RISK
 from kitlock.solver.problem import Problem
 from kitlock.solver.search import Choice
 
 #: For a GPU build when neither the user, the machine nor TensorFlow names an architecture.
 COMMON_ARCHS = tuple(map(GpuArch.parse, ("6.0", "7.0", "7.5", "8.0", "9.0")))
+#: Starts the reason for a CPU build of a project that has GPU code.
+NO_GPU = "a GPU build is not possible"
 
 
 def solve(
     inventory: Inventory, ways: Sequence[Requirements], rules: Sequence[Rule], request: Request
 ) -> Plan | Conflict:
-    def attempt(request: Request) -> tuple[list[Problem], Choice | None]:
-        """The problems tried, of which the last is the solved one."""
-        tried: list[Problem] = []
-        for equals in _open_ways(inventory, ways, request):
-            solved = []
-            for way in equals:
-                tried.append(problem := Problem(inventory, way, rules, request))
-                if choice := problem.best():
-                    solved.append((sum(not risk.met_by(choice) for risk in problem.risks), problem, choice))
-                    if not solved[-1][0]:
-                        break
-            if solved:
-                _, problem, choice = min(solved, key=lambda each: each[0])
-                return [*tried, problem], choice
-        return tried, None
-
-    tried, choice = attempt(request)
+    tried, choice = attempt(inventory, ways, rules, request)
     if choice:
         return _plan(tried, choice)
     # Tell of the least demanding device, in the terms of its best way.
     problem = next(each for each in tried if each.way.device == tried[-1].way.device)
     core = problem.search.irreducible(problem.hard)
-    proved = fixes.propose(problem, core, lambda changed: attempt(changed)[1])
+    proved = fixes.propose(problem, core, lambda changed: attempt(inventory, ways, rules, changed)[1])
     return replace(conflict.describe(problem, core), fixes=proved)
+
+
+def attempt(
+    inventory: Inventory, ways: Sequence[Requirements], rules: Sequence[Rule], request: Request
+) -> tuple[list[Problem], Choice | None]:
+    """The problems tried, of which the last is the solved one."""
+    tried: list[Problem] = []
+    for equals in _open_ways(inventory, ways, request):
+        solved = []
+        for way in equals:
+            tried.append(problem := Problem(inventory, way, rules, request))
+            if choice := problem.best():
+                cost = sum(map(is_offer, choice.values())), sum(not risk.met_by(choice) for risk in problem.risks)
+                solved.append((cost, problem, choice))
+                if not any(cost):
+                    break
+        if solved:
+            _, problem, choice = min(solved, key=lambda each: each[0])
+            return [*tried, problem], choice
+    return tried, None
 
 
 def _open_ways(inventory: Inventory, ways: Sequence[Requirements], request: Request) -> list[list[Requirements]]:
@@ -78,7 +85,7 @@ def _plan(tried: Sequence[Problem], choice: Choice) -> Plan:
     reasons["device"] = f"asked for by {request.device_origin}" if request.device else way.why
     if tried[0].way.device != way.device:
         obstacle = conflict.describe(tried[0], tried[0].search.irreducible(tried[0].hard))
-        reasons["device"] = f"a GPU build is not possible: {obstacle.summary}"
+        reasons["device"] = f"{NO_GPU}: {obstacle.summary}"
     archs = problem.archs
     if archs:
         reasons["gpu_arch"] = f"from {request.gpu_archs_origin}"
@@ -111,6 +118,8 @@ def _reason(problem: Problem, choice: Choice, kind: Kind) -> str:
     assert install
     if pins := [each.name for each in problem.hard if each.pin in problem.request.pins and each.kinds == (kind,)]:
         return f"chosen by {' and '.join(pins)}{'; the build downloads it' if install.is_download else ''}"
+    if is_offer(install):
+        return "no installed one fits"
     if install.is_download:
         kept = problem.request.locked.get(kind) == install.path
         return f"{'kept from kitlock.lock' if kept else 'no installed one fits as well'}; the build downloads it"
@@ -119,7 +128,7 @@ def _reason(problem: Problem, choice: Choice, kind: Kind) -> str:
     if kind == "tensorflow":
         return "installed in that Python"
     for wish in problem.wishes:
-        if wish.kinds[0] == kind and wish not in problem.risks and wish.met_by(choice):
+        if wish.kinds[0] == kind and wish not in problem.risks and wish.name != NO_RISK and wish.met_by(choice):
             return wish.name
     rivals = [each for each in problem.candidates[kind] if each and each is not install]
     if not rivals:

@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.progress import show_plan, showing_progress
+from kitlock.cli.shared import PINS, PLACES, shared_options
+from kitlock.cli.text import columns, remark, say
+from kitlock.installing.prefixes import installed_prefixes, remove_prefix
+from kitlock.model.errors import InputError
+from kitlock.model.options import Options
+
+if TYPE_CHECKING:
+    from kitlock.installing.install import Installation
+
+
+@click.command("install")
+@click.argument("directory", required=False, metavar="[DIR]")
+@click.option("--yes", "-y", is_flag=True, help="Accept the licences, and install without asking.")
+@click.option("--list", "listing", is_flag=True, help="List the private prefixes.")
+@click.option("--remove", metavar="NAME", help="Delete a private prefix.")
+@shared_options(*PINS, *PLACES, "offline", "dry-run")
+def command(
+    directory: str | None, yes: bool, listing: bool, remove: str | None, options: Options, dry_run: bool, as_json: bool
+) -> None:
+    """Fetch the missing CUDA, cuDNN, NCCL, gcc or Bazel into private prefixes.
+
+    They come from conda-forge, and need neither root nor conda. Outside a project, the pins say what to install.
+
+    \b
+    Examples:
+      kitlock install my_op --cuda 12.4 --gpu-arch 8.9
+      kitlock install --gcc 12 --yes
+      kitlock install --list
+      kitlock install --remove gcc-12.4.0
+    """
+    jobs = (listing, remove is not None, bool(directory or options.pins or options.gpu_arch or options.root))
+    if sum(jobs) > 1:
+        raise InputError("--list and --remove go with no folder, pin or root, nor with each other")
+    if listing:
+        _list(as_json)
+    elif remove is not None:
+        with showing_progress() as listener:
+            prefix = remove_prefix(remove, dry_run=dry_run, listener=listener)
+        if as_json:
+            documents.emit({"removed": vars(prefix), "dry_run": dry_run})
+        else:
+            say(f"{'would remove' if dry_run else 'removed'} {prefix.path} ({_size(prefix.size or 0)})")
+    else:
+        _install(directory or ".", options, yes, dry_run, as_json)
+
+
+def _list(as_json: bool) -> None:
+    found = installed_prefixes()
+    if as_json:
+        documents.emit({"prefixes": list(map(vars, found))})
+    elif found:
+        say(columns([(each.name, _size(each.size or 0), str(each.path)) for each in found], indent=""))
+    else:
+        say("no prefix is installed", err=True)
+
+
+def _install(directory: str, options: Options, yes: bool, dry_run: bool, as_json: bool) -> None:
+    from kitlock.installing.install import install  # rattler is too slow to load for `--help`.
+
+    with showing_progress() as listener:
+        result = install(directory, options, confirm=lambda it: _ask(it, yes), dry_run=dry_run, listener=listener)
+    if dry_run or not result.prefixes:
+        _show(result)
+    if as_json:
+        documents.emit(_document(result, dry_run))
+        return
+    if not result.prefixes:
+        say("nothing is missing")
+    for prefix in result.prefixes:
+        say(f"{'would install' if dry_run else 'installed'} {prefix.path}")
+    for file in result.files:
+        say(f"{'would write' if dry_run else 'wrote'} {file}")
+
+
+def _ask(proposal: Installation, yes: bool) -> bool:
+    _show(proposal)
+    if yes:
+        return True
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError("there is no terminal to ask on, so nothing was installed", hint="add --yes to accept this")
+    return click.confirm("Accept these terms and install?" if proposal.licences else "Install?", err=True)
+
+
+def _show(installation: Installation) -> None:
+    plan = installation.plan
+    if installation.project:
+        show_plan(installation.project, plan)
+    else:
+        rows = [(each.label, str(each.path), plan.reasons[kind]) for kind, each in plan.selected.items()]
+        say(columns(rows), err=True)
+        for note in plan.notes:
+            remark("note", note)
+        for warning in plan.warnings:
+            remark("warning", f"{warning.message} [{warning.source}]")
+    if installation.prefixes:
+        say(f"\nTo download from {installation.channel}: {_size(installation.download_size)}", err=True)
+        rows = [(each.name, _size(each.download_size), f"into {each.path}") for each in installation.prefixes]
+        say(columns(rows), err=True)
+    if installation.licences:
+        say("\nBy installing, you accept NVIDIA's licence terms:", err=True)
+        say(columns([(each.name, each.url) for each in installation.licences]), err=True)
+    say(err=True)
+
+
+def _document(result: Installation, dry_run: bool) -> documents.Document:
+    return {
+        "project": result.project,
+        "selected": {kind: documents.of_install(each) for kind, each in result.plan.selected.items()},
+        "prefixes": list(map(vars, result.prefixes)),
+        "download_size": result.download_size,
+        "licences": list(map(vars, result.licences)),
+        "channel": result.channel,
+        "warnings": list(map(documents.of_finding, result.plan.warnings)),
+        "notes": result.plan.notes,
+        "files": result.files,
+        "dry_run": dry_run,
+    }
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{0 if count >= 1e7 else 1}f} MB"

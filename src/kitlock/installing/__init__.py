@@ -1,0 +1,1 @@
+"""Fetching missing tools from conda-forge into private prefixes. Only `channel` imports rattler."""

@@ -1,0 +1,36 @@
+"""`kitlock install` as a way out of a conflict, proved against the built-in table and so without the network."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kitlock.installing.offers import known_offers, offering
+from kitlock.knowledge.conda import installable
+from kitlock.model.install import Inventory, title
+from kitlock.model.pin import Pin
+from kitlock.model.plan import Conflict, Fix, is_offer
+from kitlock.model.request import Request, Requirements
+from kitlock.model.rule import Rule
+from kitlock.model.version import VersionRange
+from kitlock.solver.fixes import release_of
+from kitlock.solver.solve import attempt
+
+
+def with_install_fix(
+    conflict: Conflict, inventory: Inventory, ways: Sequence[Requirements], rules: Sequence[Rule], request: Request
+) -> Conflict:
+    """The conflict, with `install` as its last fix if that would cure it."""
+    # Ways that hold offers come from `install` itself, which knows better than the table.
+    if request.offline or any(is_offer(each) for way in ways for each in way.offered):
+        return conflict
+    ways = offering(ways, known_offers(installable(inventory.host)))
+    choice = attempt(inventory, ways, rules, request)[1] or {}
+    fetched = {kind: release_of(each) for kind, each in choice.items() if each and is_offer(each)}
+    pins = {kind: text for kind, text in fetched.items() if not request.pinned(kind)}
+    pinned = (Pin(kind, text, VersionRange.parse(text)) for kind, text in pins.items())
+    if not fetched or not attempt(inventory, ways, rules, replace(request, pins=(*request.pins, *pinned)))[1]:
+        return conflict
+    what = " and ".join(f"{title(kind)} {text}" for kind, text in fetched.items())
+    where = "a private prefix" if len(fetched) == 1 else "private prefixes"
+    return replace(conflict, fixes=(*conflict.fixes, Fix(pins=pins, install=True, why=f"puts {what} into {where}")))

@@ -1,0 +1,72 @@
+"""What `install` solves for: a project, or the pins alone, with offers added to its ways."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kitlock.installing.offers import Offer, offering
+from kitlock.model.install import COMPILERS, GPU_KINDS, Host, Install, Kind
+from kitlock.model.plan import Plan
+from kitlock.model.request import Requirements
+from kitlock.model.work import Recipe
+from kitlock.projects.adapter import Invocation, Project, Situation
+
+INSTALLABLE: tuple[Kind, ...] = ("cuda", "cudnn", "nccl", "gcc", "bazel")
+
+
+@dataclass
+class Subject:
+    """Stands in for the project while a plan is made, and remembers what the planner showed it."""
+
+    project: Project | None
+    #: The kinds that flags name, which are installed even where the build has no use for them.
+    asked: tuple[Kind, ...]
+    offers: list[Offer] = field(default_factory=list)
+    host: Host | None = None
+    own_ways: Sequence[Requirements] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.project.kind if self.project else ""
+
+    @property
+    def work_dir(self) -> Path:
+        raise NotImplementedError
+
+    def recipe(self, plan: Plan, invocation: Invocation) -> Recipe:
+        raise NotImplementedError
+
+    def ways(self, situation: Situation) -> Sequence[Requirements]:
+        self.host = situation.inventory.host
+        if self.project:
+            self.own_ways = [self._widened(way) for way in self.project.ways(situation)]
+        else:
+            self.own_ways = self._for_pins_alone()
+        return offering(self.own_ways, self.offers)
+
+    def offer_behind(self, candidate: Install) -> Offer:
+        fitted = (offer.for_way(way) for way in self.own_ways for offer in self.offers)
+        return next(offer for offer in fitted if offer.candidate.path == candidate.path)
+
+    def withdraw(self, offer: Offer) -> None:
+        self.offers.remove(replace(offer, components=()))
+
+    def _widened(self, way: Requirements) -> Requirements:
+        fitting = (kind for kind in self.asked if kind not in COMPILERS and (way.device == "gpu" or kind == "bazel"))
+        return replace(way, on_request=(*way.on_request, *fitting))
+
+    def _for_pins_alone(self) -> list[Requirements]:
+        # A project that could not be planned has still said which components it needs.
+        components = tuple(dict.fromkeys(name for way in self.own_ways for name in way.cuda_components))
+        on_gpu = Requirements(
+            builds="tensorflow",
+            kinds=tuple(dict.fromkeys(("cuda", *self.asked))),
+            # A library by itself goes with an installed toolkit, and brings none.
+            spare=frozenset(() if "cuda" in self.asked else ["cuda"]),
+            cuda_components=components,
+            by_default=not set(self.asked).isdisjoint(GPU_KINDS),
+        )
+        on_cpu = tuple(kind for kind in self.asked if kind not in GPU_KINDS)
+        return [on_gpu, Requirements(builds="tensorflow", kinds=on_cpu)]

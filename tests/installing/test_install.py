@@ -62,7 +62,7 @@ def test_only_the_missing_toolkit_is_fetched_and_the_lock_keeps_it(cli, project,
     assert read_lock(project).entries["cuda"].path == prefix
     later = cli("configure", project, "--dry-run", "--json").document
     assert (later["selected"]["cuda"]["path"], later["gpu_archs"]) == (str(prefix), ["compute_89"])
-    assert "kitlock install" in later["selected"]["cuda"]["found_by"]
+    assert [each.found_by for each in found("cuda", CUDA)] == [("kitlock install",)]
 
 
 def test_nothing_missing_needs_no_channel(cli, project, python, channel):

@@ -13,6 +13,7 @@ def private_settings(tmp_path_factory, monkeypatch):
     """Keep the developer's cache, rules and TensorFlow variables out of every test."""
     monkeypatch.setenv("KITLOCK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("KITLOCK_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+    monkeypatch.setenv("KITLOCK_CACHE_LIMIT", "100M")  # Too small for precompiled headers, so none is started.
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     for name in list(os.environ):
         if name.startswith(("TF_", "CUDA", "HERMETIC_", "KITLOCK_RULES")) or name in ("CC", "CXX", "PYTHON_BIN_PATH"):

@@ -11,10 +11,14 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from kitlock.cache import CacheUsage, cache_usage, clear_cache
     from kitlock.checkouts import Checkout, checkout
     from kitlock.compatibility import compat
     from kitlock.exporting.conda import CondaEnvironment, export_conda
     from kitlock.exporting.easybuild import EasyBuildRecipe, easybuild_hooks, export_easybuild
+    from kitlock.installing.install import Installation, install
+    from kitlock.installing.prefixes import Prefix, installed_prefixes, remove_prefix
+    from kitlock.loading import load
     from kitlock.model.errors import BuildError, ConflictError, InputError, KitlockError, LockError
     from kitlock.model.install import Install, Inventory
     from kitlock.model.options import Options
@@ -22,10 +26,12 @@ if TYPE_CHECKING:
     from kitlock.model.work import Environment, Event, Result
     from kitlock.scanning import scan
     from kitlock.solver.compat import Compatibility
+    from kitlock.starting import new
     from kitlock.workflow import build, configure, environment
 
 __all__ = [
     "BuildError",
+    "CacheUsage",
     "Checkout",
     "Compatibility",
     "CondaEnvironment",
@@ -36,28 +42,41 @@ __all__ = [
     "Event",
     "InputError",
     "Install",
+    "Installation",
     "Inventory",
     "KitlockError",
     "LockError",
     "Options",
     "Plan",
+    "Prefix",
     "Result",
     "build",
+    "cache_usage",
     "checkout",
+    "clear_cache",
     "compat",
     "configure",
     "easybuild_hooks",
     "environment",
     "export_conda",
     "export_easybuild",
+    "install",
+    "installed_prefixes",
+    "load",
+    "new",
+    "remove_prefix",
     "scan",
 ]
 
 _HOMES = {
+    "cache": ("CacheUsage", "cache_usage", "clear_cache"),
     "checkouts": ("Checkout", "checkout"),
     "compatibility": ("compat",),
     "exporting.conda": ("CondaEnvironment", "export_conda"),
     "exporting.easybuild": ("EasyBuildRecipe", "easybuild_hooks", "export_easybuild"),
+    "installing.install": ("Installation", "install"),
+    "installing.prefixes": ("Prefix", "installed_prefixes", "remove_prefix"),
+    "loading": ("load",),
     "model.errors": ("BuildError", "ConflictError", "InputError", "KitlockError", "LockError"),
     "model.install": ("Install", "Inventory"),
     "model.options": ("Options",),
@@ -65,6 +84,7 @@ _HOMES = {
     "model.work": ("Environment", "Event", "Result"),
     "scanning": ("scan",),
     "solver.compat": ("Compatibility",),
+    "starting": ("new",),
     "workflow": ("build", "configure", "environment"),
 }
 

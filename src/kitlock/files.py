@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -21,6 +22,19 @@ def data_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("kitlock")
+
+
+def stamps(paths: Iterable[str | Path]) -> list[tuple[int, int] | None]:
+    """What changes whenever a file does: its size and its time. None stands for a missing one."""
+
+    def stamp(path: str | Path) -> tuple[int, int] | None:
+        try:
+            status = os.stat(path)
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
+
+    return list(map(stamp, paths))
 
 
 def _scratch_beside(path: Path) -> Path:

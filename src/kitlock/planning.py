@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from kitlock.discovery.scan import Named
 from kitlock.lock import NAME, Lock, read_lock
 from kitlock.model.errors import ConflictError, LockError
 from kitlock.model.gpu import GpuArch, in_order
-from kitlock.model.install import GPU_KINDS, Inventory
+from kitlock.model.install import GPU_KINDS, KINDS, Inventory
 from kitlock.model.options import Options
 from kitlock.model.pin import Pin
 from kitlock.model.plan import Conflict, Plan
@@ -29,18 +30,36 @@ def make_plan(
     project: Project, directory: Path | None, settings: Settings, options: Options, purpose: Purpose
 ) -> tuple[Plan, Lock]:
     """The plan, and the lock that records it. Writes nothing."""
-    wishes = gather(options, settings)
-    rules = rules_in_force(options, settings)
     lock = read_lock(directory) if directory else None
     if options.locked and lock is None:
         raise LockError(f"--locked needs a {NAME}, and there is none", hint="run `kitlock configure` to write one")
+    # A lock that still holds outranks whatever else is installed, so the rest of the machine need not be looked at.
+    if lock and project.kind == "op" and options.root is None and "LOADEDMODULES" not in options.variables:
+        with contextlib.suppress(ConflictError, LockError):
+            plan, again = _solved(project, directory, lock, settings, options, purpose, only_locked=True)
+            # Unless the build is on the CPU for want of a toolkit, which may have come since.
+            if again == lock and not plan.reasons["device"].startswith("a GPU build is not possible"):
+                return plan, again
+    return _solved(project, directory, lock, settings, options, purpose, only_locked=False)
 
+
+def _solved(
+    project: Project,
+    directory: Path | None,
+    lock: Lock | None,
+    settings: Settings,
+    options: Options,
+    purpose: Purpose,
+    only_locked: bool,
+) -> tuple[Plan, Lock]:
+    wishes = gather(options, settings)
+    rules = rules_in_force(options, settings)
     entries = lock.entries.items() if lock else ()
     named = [Named(kind, entry.path, NAME) for kind, entry in entries if entry.path.is_absolute()]
     default_python = _default_python(wishes, lock, options)
     if default_python:
         named.append(Named("python", default_python.paths[0], default_python.origin))
-    inventory = look(options, wishes, named)
+    inventory = look(options, wishes, named, tuple(lock.entries) if lock and only_locked else KINDS, only_locked)
     ways = project.ways(Situation(inventory, wishes.pins, purpose))
     given = tuple(install for way in ways for install in (*way.given, *way.offered))
     candidates = replace(inventory, installs=(*given, *inventory.installs))
@@ -53,6 +72,10 @@ def make_plan(
     request = replace(request, offline=options.offline)
     outcome = solve(inventory, ways, rules, request)
     if isinstance(outcome, Conflict):
+        if directory and not only_locked:
+            from kitlock.installing.remedy import with_install_fix
+
+            outcome = with_install_fix(outcome, inventory, ways, rules, request)
         raise ConflictError(replace(outcome, notes=(*notes, *outcome.notes)))
     by_default = not request.gpu_archs or bool(lock and lock.default_archs and request.gpu_archs_origin == NAME)
     new_lock = Lock.of(project.kind, outcome, cpu=request.device == "cpu", default_archs=by_default)

@@ -21,7 +21,13 @@ def scan(options: Options | None = None, directory: PathArgument | None = None) 
     return look(options, gather(options, settings))
 
 
-def look(options: Options, wishes: Wishes, also: Sequence[Named] = (), kinds: Sequence[Kind] = KINDS) -> Inventory:
+def look(
+    options: Options,
+    wishes: Wishes,
+    also: Sequence[Named] = (),
+    kinds: Sequence[Kind] = KINDS,
+    only_named: bool = False,
+) -> Inventory:
     named = [Named(pin.kind, path, pin.origin) for pin in wishes.pins for path in pin.paths]
     return discover(
         root=None if options.root is None else existing_folder(options.root),
@@ -29,6 +35,7 @@ def look(options: Options, wishes: Wishes, also: Sequence[Named] = (), kinds: Se
         search=wishes.search,
         named=[*named, *also],
         kinds=kinds,
+        only_named=only_named,
     )
 
 

@@ -20,7 +20,7 @@ _LIBRARY_LISTS = (
 )  # fmt: skip
 _LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
 _SHARING = ("disk-cache", "remote-cache", "remote-executor")
-_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", *_SHARING, "library", *_LIBRARY_KEYS)
+_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", "package", *_SHARING, "library", *_LIBRARY_KEYS)
 _STANDARDS = ("11", "14", "17", "20", "23")
 
 
@@ -47,6 +47,8 @@ class Settings(NamedTuple):
     cpu: bool = False
     search: tuple[Path, ...] = ()
     rules: tuple[Path, ...] = ()
+    #: The Python package that an op project's libraries belong in.
+    package: Path | None = None
     #: Bazel's caches and executor, by the names of its options.
     sharing: Mapping[str, str] = MappingProxyType({})
     libraries: tuple[LibrarySettings, ...] = (LibrarySettings(),)
@@ -93,9 +95,27 @@ def _settings(file: Path, table: Table) -> Settings:
         cpu=cpu,
         search=paths("search"),
         rules=paths("rules"),
+        package=_package(file, table),
         sharing=_sharing(file, table),
         libraries=_libraries(table),
     )
+
+
+def library_settings(values: Mapping[str, object], where: str) -> LibrarySettings:
+    """One library's settings from elsewhere than a file, checked in the same way."""
+    from kitlock.tables import Table
+
+    return _library([Table(dict(values), where)])
+
+
+def _package(file: Path, table: Table) -> Path | None:
+    name = table.get("package", str)
+    if name is None:
+        return None
+    folder = Path(os.path.normpath(file.parent / name))
+    if file.parent not in folder.parents or not os.path.isdir(folder):
+        raise table.error(f"'package' is {name!r}, which is not a folder inside the project")
+    return folder
 
 
 def _sharing(file: Path, table: Table) -> dict[str, str]:

@@ -2,31 +2,88 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kitlock.building.gpu_code import gpu_code
-from kitlock.building.preflight import run_preflight
+from kitlock.building import precompiled
+from kitlock.building.loader import Loader
+from kitlock.building.proofs import ProofStore
 from kitlock.building.runner import run_step
-from kitlock.building.verify import prove_library
-from kitlock.building.wheels import prove_wheel
+from kitlock.files import stamps
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener, OpLibrary, Proof, Recipe
 
+#: With less, precompiling beside the compiler could starve it, and is put off until the build is over.
+_MEMORY_FOR_BOTH = 8 << 30
+
 
 @dataclass(frozen=True)
 class Execution:
+    """What only some builds need is imported where it is used: a build with nothing to do should end at once."""
+
     recipe: Recipe
     plan: Plan
+    #: The user's variables.
+    environ: Mapping[str, str]
     log: Path
     listener: Listener
 
-    def build(self, preflight: bool) -> None:
+    def build(self, preflight: bool, offline: bool) -> tuple[Proof, ...]:
         if preflight and self.recipe.preflight:
+            from kitlock.building.preflight import run_preflight
+
             run_preflight(self.recipe.preflight, self.plan, self.log, self.listener)
+        earlier_wheels = self._wheels()
+        with contextlib.ExitStack() as stack:
+            waiting: list[Loader] = []
+            if self._has_work():
+                if self.recipe.outputs:
+                    waiting.append(stack.enter_context(contextlib.closing(Loader(self.plan, self.environ))))
+                self._see_to_headers(stack)
+                self._run_steps()
+            proofs = list(self._prove_libraries(waiting))
+        if self.recipe.inquiry and self.plan.uses_gpu and proofs and not any(each.gpu_code for each in proofs):
+            self._warn("this is a GPU build, but none of these libraries holds GPU code")
+        if wheel := self.recipe.wheel:
+            from kitlock.building.wheels import prove_wheel
+
+            if wheel.is_remade and earlier_wheels and earlier_wheels == self._wheels():
+                raise BuildError(f"the build made no new wheel in {wheel.folder}", log=self.log)
+            self.listener(Event("step", "importing the wheel"))
+            proofs.append(prove_wheel(wheel, self.plan, self.environ, self.log, offline=offline))
+        for warning in (each for proof in proofs for each in proof.warnings):
+            self._warn(warning)
+        return tuple(proofs)
+
+    def _wheels(self) -> list[tuple[int, int] | None]:
+        return stamps(sorted(self.recipe.wheel.folder.glob("*.whl"))) if self.recipe.wheel else []
+
+    def _has_work(self) -> bool:
+        step = self.recipe.dry_run
+        if step is None:
+            return True
+        answer = subprocess.run(step.argv, cwd=step.cwd, env=step.environ, capture_output=True, check=False)
+        return answer.stdout != b"ninja: no work to do.\n"
+
+    def _see_to_headers(self, stack: contextlib.ExitStack) -> None:
+        host = self.plan.host
+        is_first_build = not any(output.path.exists() for output in self.recipe.outputs)
+        for header in self.recipe.precompiled:
+            if not is_first_build:
+                precompiled.wait_for(header, self.listener)
+            if precompiled.is_settled(header) or not self.recipe.makes_precompiled:
+                continue
+            if (host.cores or 1) > 1 and (host.memory_bytes or 0) >= _MEMORY_FOR_BOTH:
+                precompiled.start(header, dict(self.recipe.steps[0].environ))
+            else:
+                stack.callback(precompiled.start, header, dict(self.recipe.steps[0].environ))
+
+    def _run_steps(self) -> None:
         for step in self.recipe.steps:
             try:
                 run_step(step, self.log, self.listener)
@@ -35,19 +92,17 @@ class Execution:
                 error.hint = "\n      ".join(known) or error.hint
                 raise
 
-    def prove(self, environ: Mapping[str, str], offline: bool) -> tuple[Proof, ...]:
-        proofs = []
+    def _prove_libraries(self, waiting: list[Loader]) -> Iterator[Proof]:
         for library in (*self.recipe.outputs, *self._listed_libraries()):
-            self.listener(Event("step", f"loading {library.path.name}"))
-            proofs.append(prove_library(library, self.plan, environ, self.log))
-        if self.recipe.inquiry and self.plan.uses_gpu and proofs and not any(each.gpu_code for each in proofs):
-            self._warn("this is a GPU build, but none of these libraries holds GPU code")
-        if wheel := self.recipe.wheel:
-            self.listener(Event("step", "importing the wheel"))
-            proofs.append(prove_wheel(wheel, self.plan, environ, self.log, offline=offline))
-        for warning in (each for proof in proofs for each in proof.warnings):
-            self._warn(warning)
-        return tuple(proofs)
+            store = ProofStore(self.log.with_name("proofs.json"), self.plan, self.environ)
+            if (proof := store.recall(library)) is None:
+                from kitlock.building.verify import prove_library
+
+                self.listener(Event("step", f"loading {library.path.name}"))
+                with contextlib.closing(waiting.pop() if waiting else Loader(self.plan, self.environ)) as loader:
+                    proof, loaded = prove_library(library, self.plan, loader, self.log)
+                store.keep(library, proof, loaded)
+            yield proof
 
     def products(self) -> list[Path]:
         if self.recipe.products is None:
@@ -60,10 +115,16 @@ class Execution:
     def _listed_libraries(self) -> Iterator[OpLibrary]:
         if self.recipe.inquiry is None:
             return
+        from kitlock.building.gpu_code import gpu_code
+
         with self.log.open(errors="surrogateescape") as output:
             output.seek(0, os.SEEK_END)
-            run_step(self.recipe.inquiry.step, self.log, self.listener)
-            paths = self.recipe.inquiry.read(output.read())
+            try:
+                run_step(self.recipe.inquiry.step, self.log, self.listener)
+                paths = self.recipe.inquiry.read(output.read())
+            except BuildError:  # It also looks at targets that the build has left out, and those may be broken.
+                if not (paths := self.recipe.inquiry.read(output.read())):
+                    raise
         if not paths:
             self._warn("these targets make no shared library, so no op was loaded")
         # Which of them have GPU sources is not known. One that has any GPU code must have all of it.

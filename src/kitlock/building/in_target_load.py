@@ -1,4 +1,4 @@
-"""Runs in the target interpreter, from Python 2.7 up: loads one op library and reports what it added."""
+"""Runs in the target interpreter, from Python 2.7 up: loads the op library named on stdin and describes it."""
 
 import sys
 
@@ -8,6 +8,7 @@ sys.path[:] = [entry for entry in sys.path if entry]
 import collections  # noqa: E402
 import importlib  # noqa: E402
 import json  # noqa: E402
+import os  # noqa: E402
 import traceback  # noqa: E402
 
 
@@ -30,18 +31,38 @@ def registered():
     return {op.name for op in ops.op}, collections.Counter((each.op, each.device_type) for each in kernels)
 
 
-def main(library):
+def shared_libraries():
+    # type: () -> list[str]
+    if not os.path.exists("/proc/self/maps"):
+        return []
+    with open("/proc/self/maps") as maps:
+        return sorted({line[line.find("/") :].rstrip("\n") for line in maps if ".so" in line})
+
+
+def main(extent):
     # type: (str) -> None
     report(stage="import")
-    tf = importlib.import_module("tensorflow")
+    if extent == "core":  # The package is there, but its __init__, which builds the public API, has not run.
+        util = importlib.import_module("importlib.util")
+        sys.modules["tensorflow"] = util.module_from_spec(util.find_spec("tensorflow"))
+        importlib.import_module("tensorflow.python.pywrap_tensorflow")
+        names = ("framework.load_library", "framework.versions", "platform.sysconfig", "eager.execute", "framework.ops")
+        tf, versions, sysconfig = [importlib.import_module("tensorflow.python." + name) for name in names][:3]
+    else:
+        tf = versions = importlib.import_module("tensorflow")
+        sysconfig = tf.sysconfig
     ops_before, kernels_before = registered()
+    library = getattr(os, "fsdecode", str)(getattr(sys.stdin, "buffer", sys.stdin).read())
+    if not library:  # The build has failed.
+        return
     report(stage="load")
     tf.load_op_library(library)
     ops_after, kernels_after = registered()
     report(
         stage="done",
-        version=tf.__version__,
-        flags=tf.sysconfig.get_compile_flags(),
+        version=versions.__version__,
+        loaded=shared_libraries(),
+        flags=sysconfig.get_compile_flags(),
         ops=sorted(ops_after - ops_before),
         kernels=sorted(kernels_after - kernels_before),
     )

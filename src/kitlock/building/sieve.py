@@ -15,7 +15,10 @@ _LEAD_IN = re.compile(
     r"In file included from |\s+(?:inlined )?from \S|In function "
     r"|.*?: (?:In |At global scope|  (?:required|recursively|in .constexpr))"
 )
-_OTHER_ERROR = re.compile(r"ERROR: |FATAL: |\S+ ?(?:fatal)? *: (?:fatal )?error\b|nvcc fatal|\[ERROR\] |Traceback ")
+_OTHER_ERROR = re.compile(
+    r"ERROR: |FATAL: |\S+ ?(?:fatal)? *: (?:fatal )?error\b|nvcc fatal|\[ERROR\] |Traceback "
+    r"|.{0,400}?: (?:undefined reference to|cannot find -l)"
+)
 _NINJA_FAILURE = re.compile(r"FAILED: (?!Build did NOT)")
 _NOISE = re.compile(r"Remark: The warnings|ninja: (?:build stopped|Entering|no work)")
 

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import click
 
-from kitlock.cli import export_conda, export_easybuild
+from kitlock.cli.export_conda import command as conda
+from kitlock.cli.export_easybuild import command as easybuild
 
 command = click.Group(
     "export",
-    commands=[export_easybuild.command, export_conda.command],
+    commands=[easybuild, conda],
     help="Hand the chosen toolchain to another tool.",
 )

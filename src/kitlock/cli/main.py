@@ -11,7 +11,10 @@ import click
 
 from kitlock import __version__
 
-_COMMANDS = ("scan", "compat", "configure", "build", "env", "export", "checkout")
+_COMMANDS = (
+    "scan", "compat", "configure", "build", "env", "export", "explain", "check", "install", "new", "checkout",
+    "cache", "completion",
+)  # fmt: skip
 
 
 class _LazyGroup(click.Group):

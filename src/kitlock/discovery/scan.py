@@ -57,10 +57,11 @@ def discover(
     search: Sequence[Path] = (),
     named: Sequence[Named] = (),
     kinds: Sequence[Kind] = KINDS,
+    only_named: bool = False,
 ) -> Inventory:
     machine = Machine(root, environ, ProbeCache(cache_dir() / "probes-1.json"))
     places = [Place(path, how, (kind,), named=path) for kind, path, how in named]
-    places = list(seen_through(machine, [*places, *all_places(machine, search)]))
+    places = list(seen_through(machine, places if only_named else [*places, *all_places(machine, search)]))
     pythons = _pythons(machine, places)
     places += _beside(machine, places, pythons)
 

@@ -13,7 +13,7 @@ from kitlock.model.install import Kind
 
 # Known by shape and not by the cache's path, which may differ between the two runs.
 _TREE = r"(.*/trees/([a-z]+)-[^/]+-[0-9a-f]{12})(/.*)?"
-_SHIMS = r"(.*/bin/[0-9a-f]{12})(?:/(bazel|python[0-9]?))?"
+_SHIMS = r"(.*/bin/[0-9a-f]{12})(?:/(bazel|mvn|python[0-9]?))?"
 _LIBRARY_STEMS: dict[Kind, str] = {"cudnn": "cudnn", "nccl": "nccl", "tensorrt": "nvinfer", "mpi": "mpi"}
 _SHIMMED: tuple[Kind, ...] = ("bazel", "python")
 

@@ -21,5 +21,9 @@ def op_flags(tensorflow: TensorFlow) -> OpFlags:
     return OpFlags(row["standard"], abi, (f"_GLIBCXX_USE_CXX11_ABI={abi}", *row["defines"]))
 
 
+def loads_ops_without_its_api(tensorflow: Install) -> bool:
+    return tensorflow.version in VersionRange.parse(builtin("op_flags").values["core_import"]["tensorflow"])
+
+
 def nvcc_lists_headers_while_compiling(cuda: Install) -> bool:
     return cuda.version in VersionRange.parse(builtin("op_flags").values["depfile"]["cuda"])

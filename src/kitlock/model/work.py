@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.plan import Plan
@@ -69,6 +69,19 @@ class OpLibrary:
     gpu_archs: tuple[GpuArch, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Precompiled:
+    """Headers that the steps use precompiled, from `folder`, once they are there."""
+
+    FILE: ClassVar[str] = "headers.gch"
+
+    folder: Path
+    text: str
+    #: The compiler and its flags.
+    argv: tuple[str, ...]
+    cwd: Path
+
+
 @dataclass(frozen=True)
 class Inquiry:
     """A step that asks the build tool which libraries it has made, and the reader of its output."""
@@ -86,6 +99,8 @@ class Wheel:
     name: str = ""
     #: What to import. Empty means each of its top-level packages.
     module: str = ""
+    #: True where each build writes it anew, so that an unchanged one is left over from another.
+    is_remade: bool = False
     #: For a wheel of TensorFlow itself, whether it must say that it was built with CUDA.
     with_cuda: bool | None = None
 
@@ -107,6 +122,11 @@ class Recipe:
     cached: Layout = Layout()
     script: Script | None = None
     preflight: Preflight | None = None
+    precompiled: tuple[Precompiled, ...] = ()
+    #: False where only those that are there already are wanted.
+    makes_precompiled: bool = True
+    #: A Ninja dry run, which tells whether the steps have anything to do.
+    dry_run: Step | None = None
     steps: tuple[Step, ...]
     outputs: tuple[OpLibrary, ...] = ()
     inquiry: Inquiry | None = None

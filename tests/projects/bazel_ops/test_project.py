@@ -122,7 +122,9 @@ def test_tensorflows_source_is_fetched_only_if_a_target_needs_it(workspace, opti
 
 
 def test_a_removed_api_is_named_before_bazel_starts(workspace, workstation):
-    source = "arrow::Status::OK(); // tensorflow::Status::OK()\n#if OLD_TF\nStatus::OK()\n#endif\nreturn Status::OK();\n"
+    source = (
+        "arrow::Status::OK(); // tensorflow::Status::OK()\n#if OLD_TF\nStatus::OK()\n#endif\nreturn Status::OK();\n"
+    )
     put(workspace / "ops/scale.cc", source)
     pins = {"python": workstation / "opt/conda/envs/tf/bin/python", "bazel": machines.bazel(workspace / "b", "6.5.0")}
     with pytest.raises(BuildError) as caught:

@@ -64,6 +64,7 @@ def test_1_x_builds_from_source_and_tells_bazel_of_the_gpu_itself(tree, on):
     for arguments in ([], ["--config=cuda"]):
         seen = rc.variables(rc.in_force(rc.read(module / "tensorflow.bazelrc", module), "linux", arguments))
         assert seen["HERMETIC_CUDA_VERSION"].value == "12.3.0" and "LOCAL_CUDA_PATH" in seen
+    assert "holds other choices" in environment(module, on(cpu=True)).plan.warnings[-1].message
     command = environment(module, on(locked=True)).command
     assert "mvn install -Pnative-build" in command and "-Dbazel.build.flags=--config=cuda " in command
 

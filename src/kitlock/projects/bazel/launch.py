@@ -15,9 +15,12 @@ from kitlock.model.install import Host, Install
 from kitlock.model.plan import Plan
 from kitlock.projects.plain_paths import digest
 
-_TARGET = re.compile(r"[\w./+-]*(:|\.\.\.$)")
-#: Options that are commonly given a label, or something like one, as a word of its own.
-_BEFORE_A_VALUE = re.compile(r"--(\w*_top|platforms|\w*_platform|extra_\w+|run_under|\w*_env|\w*opt|remote_\w+|define)")
+#: The options that people give a value as a word of its own.
+_BEFORE_A_VALUE = re.compile(
+    r"-[cj]|--(config|define|jobs|cpu|compiler|features|strategy|run_under|color|curses|strip|distdir|profile"
+    r"|\w*(opt|platforms?|_top|_env|_filters?|_cache|_executor|_path|_dir|_file|_prefix|_mode|_arg|_output|_timeout"
+    r"|_resources|_strategy|_repository|_toolchains|_groups|_properties|_jobs|_per_test|_name|_header))"
+)
 
 
 class Shims(NamedTuple):
@@ -90,16 +93,13 @@ def jobs(host: Host, bytes_per_job: int) -> list[str]:
     return [f"--jobs={max(1, min(host.cores, host.memory_bytes // bytes_per_job))}"]
 
 
-def _is_label(word: str, previous: str) -> bool:
-    """After an option, only what starts as a label does: `--test_tag_filters a:b` names no target."""
-    may_be_value = previous.startswith("--") and previous != "--" and "=" not in previous
-    return word.startswith(("//", "-//", "@")) or (not may_be_value and word[:1] != "-" and bool(_TARGET.match(word)))
-
-
 def targets_among(arguments: Sequence[str]) -> list[str]:
-    before = ["", *arguments]
-    return [
-        word
-        for word, previous in zip(arguments, before, strict=False)
-        if _is_label(word, previous) and not _BEFORE_A_VALUE.fullmatch(previous)
-    ]
+    """Those that are no option, and no option's value. One that starts with `-` takes targets away."""
+    targets: list[str] = []
+    for at, (word, previous) in enumerate(zip(arguments, ["", *arguments], strict=False)):
+        if word == "--":
+            return [*targets, *arguments[at + 1 :]]
+        is_option = word.startswith("--") or (word.startswith("-") and not re.search("[:/]", word))
+        if not is_option and not _BEFORE_A_VALUE.fullmatch(previous) and not word.isdigit():
+            targets.append(word)
+    return targets

@@ -133,17 +133,17 @@ def _for_actions(survey: Survey, plan: Plan, settings: Settings, environ: Mappin
     # A sandbox would link TensorFlow's ten thousand headers anew for each file.
     if "--spawn_strategy" not in names and "remote_executor" not in settings.sharing:
         words.append("--spawn_strategy=standalone")
-    if plan.uses_gpu:
-        words += ["--define=using_cuda=true", "--define=using_cuda_nvcc=true"]
     yield from (rc.Line("build", (word,)) for word in words)
-    # The projects' guides pass it.
-    yield rc.Line("build:cuda", (f"--define=using_cuda={str(plan.uses_gpu).lower()}",))
+    # Under `cuda` too: the projects' guides pass that config, and their scripts leave one behind.
+    for name, is_on in (("using_cuda", plan.uses_gpu), ("using_cuda_nvcc", plan.uses_gpu), ("using_cuda_clang", False)):
+        yield from (rc.Line(each, (f"--define={name}={str(is_on).lower()}",)) for each in ("build", "build:cuda"))
 
 
 def _for_repositories(plan: Plan, variables: Mapping[str, str]) -> Iterator[rc.Line]:
     bazel = plan.selected.get("bazel")
     flag = "--repo_env" if not bazel or not bazel.version or bazel.version.major >= 1 else "--action_env"
+    command = "common" if bazel and bazel.version and bazel.version.major >= 6 else "build"
     given = {name: value for name, value in variables.items() if name.startswith(_FOR_REPOSITORIES)}
     for name, value in {**given, "BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN": "1"}.items():
         if not name.endswith("FLAGS"):
-            yield rc.Line("build", (f"{flag}={name}={value}",))
+            yield rc.Line(command, (f"{flag}={name}={value}",))

@@ -111,11 +111,11 @@ class BazelOpProject:
             inquiry=Inquiry(
                 step(
                     title="listing the libraries",
-                    argv=(*bazel, "cquery", *options, "--noimplicit_deps", _query(targets)),
+                    argv=(*bazel, "cquery", *options, "--noimplicit_deps", "--keep_going", _query(targets)),
                 ),
                 partial(_libraries, root),
             ),
-            wheel=Wheel(folder=root / _WHEELS) if packaging else None,
+            wheel=Wheel(folder=root / _WHEELS, is_remade=True) if packaging else None,
             suspects=tuple((use.file.name, use.message) for use in uses),
             notes=tuple(self._notes(plan, hooked is None, own_rc)),
             warnings=(*self._range_warning(plan), *(use.message for use in uses if use.is_certain and is_early)),
@@ -125,7 +125,8 @@ class BazelOpProject:
         bazel = plan.selected.get("bazel")
         offline = for_bazel("offline", "lines", bazel.version) if bazel and invocation.offline else []
         jobs = [] if "remote_executor" in self.settings.sharing else launch.jobs(plan.host, _BYTES_PER_JOB)
-        return [*jobs, *(word for line in lines_from(offline, {}) for word in line.words)]
+        # The wheel scripts look for bazel-bin, and so does the proof.
+        return ["--symlink_prefix=bazel-", *jobs, *(word for line in lines_from(offline, {}) for word in line.words)]
 
     def _preflight(self, environ: Mapping[str, str], packaging: Sequence[str], uses: Sequence[Use]) -> Preflight:
         """The compilers and Bazel fail within seconds anyway. The wheel's step would fail only at the end."""
@@ -169,13 +170,18 @@ class BazelOpProject:
 
 
 def _query(targets: Sequence[str]) -> str:
-    terms = (f'{"-" if each.startswith("-") else "+"} "{each.removeprefix("-")}"' for each in targets)
-    return f"kind(cc_binary, deps(set() {' '.join(terms)}))"
+    def term(target: str) -> str:
+        if target.startswith("-"):
+            return f'- "{target[1:]}"'
+        is_wildcard = target.endswith(("...", ":all", ":*", ":all-targets"))
+        return f'+ ("{target}" - attr(tags, manual, "{target}"))' if is_wildcard else f'+ "{target}"'
+
+    return f'kind("cc_binary|cc_shared_library", deps(set() {" ".join(map(term, targets))}))'
 
 
 def _libraries(root: Path, output: str) -> tuple[Path, ...]:
     """The shared libraries among the labels that the query printed."""
     labels = re.findall(r"^(?:@@?)?//([^:\n]*):(.+?) \(\w+\)$", output, re.MULTILINE)
     names = (root / "bazel-bin" / package / form for package, name in labels for form in (name, f"lib{name}.so"))
-    found = dict.fromkeys(path for path in names if path.suffix in (".so", ".dylib") and path.is_file())
+    found = dict.fromkeys(path for path in names if re.search(r"\.(so[.0-9]*|dylib)$", path.name) and path.is_file())
     return tuple(sorted(found))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from kitlock.projects.bazel_ops.repository import PUBLIC, Code, Repository, call
 TF_LABELS = frozenset([":tf_header_lib", ":tf_header_include", ":libtensorflow_framework", ":build_defs.bzl"])
 #: The toolkit's libraries by the start of their targets' names.
 COMPONENTS = {name.lower(): name for name in CUDA_COMPONENTS}
+_USUAL_TARGETS = ("cuda", "cudart", "cudart_static", "cuda_driver", "cudnn", "cudnn_header", "cublas_headers")
 _SETTINGS = {
     "using_nvcc": {"define": "using_cuda_nvcc=true"},
     "using_clang": {"define": "using_cuda_clang=true"},
@@ -72,18 +74,22 @@ def local_config_cuda(plan: Plan, labels: set[str]) -> Repository:
     if plan.uses_gpu:
         links = _toolkit_headers(plan, "cuda/cuda/include") | _cudnn_headers(plan, "cuda/cuda/include")
         links["cuda/third_party/gpus/cuda/include"] = Path("../../../cuda/include")
+        if config := op_toolchain.header_links(plan).get("third_party/gpus/cuda/cuda_config.h"):
+            links["cuda/cuda/cuda_config.h"] = config
     build.append(call("cc_library", name="cuda_headers", hdrs=_headers("cuda", "third_party"), includes=["."]))
     if runtime:  # Taken whole, or the linker would settle for the part of it that TensorFlow exports.
         links[f"cuda/{runtime.name}"] = runtime
         build.append(call("cc_import", name="runtime", static_library=runtime.name, alwayslink=True))
-    named = {label.removeprefix("cuda:") for label in labels if label.startswith("cuda:")} | {"cudart", "cudart_static"}
+    named = {label[5:] for label in labels if re.fullmatch(r"cuda:\w+", label)} | {*_USUAL_TARGETS, *COMPONENTS}
     for name in sorted(named - {*_SETTINGS, "cuda_headers", "build_defs.bzl"}):
         is_header = "header" in name
         deps = [":cuda_headers", *([":runtime"] if runtime and not is_header else [])]
         build.append(call("cc_library", name=name, deps=deps, linkopts=[] if is_header else _link_options(plan, name)))
     architectures = [str(arch) for arch in spelt_out(plan.gpu_archs)]
     definitions = f"_HAS_CUDA = {plan.uses_gpu}\n_ARCHITECTURES = {literal(architectures)}\n{template('cuda_defs.bzl')}"
-    return Repository("local_config_cuda", {"cuda/BUILD": "".join(build), "cuda/build_defs.bzl": definitions}, links)
+    enabled = call("config_setting", name="is_cuda_enabled", values=_SETTINGS["using_nvcc"])
+    files = {"BUILD": PUBLIC + enabled, "cuda/BUILD": "".join(build), "cuda/build_defs.bzl": definitions}
+    return Repository("local_config_cuda", files, links)
 
 
 def _link_options(plan: Plan, target: str) -> list[str]:

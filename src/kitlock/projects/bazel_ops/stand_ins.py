@@ -70,7 +70,10 @@ def stand_ins(survey: Survey, bazel: Install | None, offline: bool) -> Iterator[
     # What the workspace downloads may want the real ones.
     if offline or not downloads:
         for name in for_bazel("stand_ins", "names", bazel.version if bazel else None):
-            if not survey.declares(name):
+            is_enough = {label.replace(":", "/").lstrip("/") for label in survey.labels(name)} <= set(
+                _OF_BAZELS_RULES[name]
+            )
+            if not survey.declares(name) and (offline or is_enough):
                 yield _with_packages(name, _OF_BAZELS_RULES[name])
 
 

@@ -92,9 +92,12 @@ def _files(root: Path) -> Iterator[Path]:
             raise InputError(
                 f"{root} has more than {MAX_FOLDERS} folders", hint="list those that Bazel can skip in .bazelignore"
             )
-        is_apart = any(map(_VENDORED.fullmatch, files)) or any(sign in (*children, *files) for sign in _OTHER_TREES)
+        is_apart = any(sign in (*children, *files) for sign in _OTHER_TREES)
         if folder in ignored or (folder != root and is_apart):
             children.clear()
             continue
         children[:] = sorted(child for child in children if not child.startswith("."))
-        yield from (folder / file for file in sorted(files))
+        if folder != root and any(map(_VENDORED.fullmatch, files)):
+            children[:] = [child for child in children if child not in ("cuda", "crosstool")]
+        else:
+            yield from (folder / file for file in sorted(files))

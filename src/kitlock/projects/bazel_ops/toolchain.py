@@ -96,6 +96,8 @@ def _settings(plan: Plan, flags: OpFlags, links_libraries: bool) -> dict[str, ob
         "includes": [
             word for path in folders if not path.is_relative_to("/usr/include") for word in ("-isystem", path)
         ],
+        # gcc would list a header by its real path where that is shorter, and it would pass for the toolchain's.
+        "always": ["-fno-canonical-system-headers"] if "gcc" in plan.selected else [],
         "link_flags": list(_link_flags(plan, links_libraries)),
         "nvcc": cuda.main_file if cuda else "",
         "nvcc_lists_headers": "1" if cuda and nvcc_lists_headers_while_compiling(cuda) else "",
@@ -115,4 +117,13 @@ def _link_flags(plan: Plan, links_libraries: bool) -> Sequence[object]:
         return [*flags, "-undefined", "dynamic_lookup"]
     # The runtime stays hidden, so that it cannot clash with TensorFlow's.
     hidden = "-Wl,--exclude-libs,libcudart_static.a:libstdc++.a"
-    return [*flags, hidden, "-ldl", "-lrt", "-lpthread", *op_toolchain.libstdcxx_arguments(plan)]
+    # A conda compiler links programs against an older glibc than the system's libraries were built for.
+    return [
+        *flags,
+        hidden,
+        "-Wl,--allow-shlib-undefined",
+        "-ldl",
+        "-lrt",
+        "-lpthread",
+        *op_toolchain.libstdcxx_arguments(plan),
+    ]

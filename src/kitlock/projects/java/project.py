@@ -74,13 +74,16 @@ class JavaProject:
         file = self.tree.module / RC_FILE
         earlier = text_of(file)
         kept = {self.work_dir / f"earlier{RC_FILE}": earlier} if earlier and not earlier.startswith(_HEADER) else {}
+        text = "".join(f"{line}\n" for line in (_HEADER, *lines))
+        # Bazel reads it whatever the command says, and its values beat the environment's.
+        is_overruled = invocation.purpose == "env" and earlier not in ("", text)
         read = [line for each in self.tree.rc_files for line in rc.read(each, self.tree.module, {RC_FILE: lines})]
         checks = preflight(answers, plan, environ, read, ())
         return Recipe(
             variables={**variables, **({"PATH": environ["PATH"]} if shims.files else {})},
             unset=stale(invocation.environ, variables),
             command=self._command(variables, stale(invocation.environ, variables), shims, maven),
-            layout=Layout(files={file: "".join(f"{line}\n" for line in (_HEADER, *lines))}),
+            layout=Layout(files={file: text}),
             support=Layout(files={self.work_dir / ".gitignore": "*\n", **kept}),
             cached=Layout.joined([answers.trees, Layout(files=shims.files)]),
             # No wheel is made, so what only that step needs is not asked for.
@@ -99,6 +102,9 @@ class JavaProject:
                 ),
             ),
             products=(self.tree.module / "target", f"*-{'macosx' if plan.host.os == 'macos' else 'linux'}-*.jar"),
+            warnings=(f"{file} holds other choices, which win: run `kitlock configure` with these options",)
+            if is_overruled
+            else (),
             notes=(*answers.notes, *self._notes(plan, kept, invocation)),
         )
 

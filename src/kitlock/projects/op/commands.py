@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kitlock.files import cache_dir
 from kitlock.knowledge.op_flags import nvcc_lists_headers_while_compiling, op_flags
 from kitlock.model.errors import InputError
 from kitlock.model.install import COMPILERS, Cuda, Kind, TensorFlow
 from kitlock.model.plan import Plan
+from kitlock.model.work import Precompiled
 from kitlock.projects import op_toolchain
+from kitlock.projects.op import preamble
 from kitlock.projects.op.sources import is_gpu_source
 from kitlock.projects.plain_paths import digest, is_plain
 from kitlock.settings import LibrarySettings
@@ -41,13 +45,16 @@ class Edge:
     inputs: tuple[str, ...] = ()
     depfile: str | None = None
     source: Path | None = None
+    precompiled: Precompiled | None = None
 
 
 class Commands:
-    """`name_of` gives the name by which the commands reach a path."""
+    """`name_of` gives the name by which the commands reach a path. With a `work_dir` they use precompiled headers."""
 
-    def __init__(self, library: OpSources, plan: Plan, name_of: Callable[[Path], str]) -> None:
-        self.library, self.plan, self.name_of = library, plan, name_of
+    def __init__(
+        self, library: OpSources, plan: Plan, name_of: Callable[[Path], str], work_dir: Path | None = None
+    ) -> None:
+        self.library, self.plan, self.name_of, self.work_dir = library, plan, name_of, work_dir
         self.settings = library.settings
         self.tensorflow = plan.the("tensorflow", TensorFlow)
         self.flags = op_flags(self.tensorflow)
@@ -162,9 +169,40 @@ class Commands:
             "-x",
             language,
         )
-        return self._edge(
-            source, lambda out: [(*start, "-MMD", "-MF", f"{out}.d", "-c", self.name_of(source), "-o", out)]
+        header = self._precompiled(source, start[:-2]) if language == "c++" and self.work_dir else None
+        if header:
+            # This file is empty, and gcc takes the .gch beside it instead once there is one. So the command
+            # is the same before and after, and nothing is built again when it arrives. It has to come first.
+            start = (start[0], "-include", f"headers/{header.folder.name}.h", "-fpch-deps", *start[1:])
+        edge = self._edge(
+            source, lambda out: [(*start, "-MD", "-MF", f"{out}.d", "-c", self.name_of(source), "-o", out)]
         )
+        return replace(edge, precompiled=header)
+
+    def _precompiled(self, source: Path, command: tuple[str, ...]) -> Precompiled | None:
+        assert self.work_dir and self.tensorflow.include_dir
+        folders = [*(self.library.directory / each for each in self.settings.include_dirs), self.library.directory]
+        theirs = os.listdir(self.tensorflow.include_dir)
+        if (
+            "gcc" not in self.plan.selected
+            or any(map(preamble.CONFIGURING.match, self._awkward_defines()))
+            or any(flag.startswith(("-i", "-I")) for flag in self.settings.cxx_flags)
+            # The project may have its own copy of one of TensorFlow's dependencies.
+            or any((folder / name).is_dir() for folder in folders for name in theirs if name != "include")
+            or not (text := preamble.precompilable(source, folders, self.plan.uses_gpu))
+        ):
+            return None
+        # Projects that differ only in their own macros and folders share the result.
+        own = ("-include", self._defines_header())
+        argv = tuple(
+            word
+            for word in command
+            if word not in own and not word.startswith("-I")
+            if not word.startswith("-D") or preamble.CONFIGURING.match(word[2:])
+        )
+        identities = (self._identity(on_gpu) for on_gpu in sorted({False, self.plan.uses_gpu}))
+        folder = cache_dir() / "headers" / digest(text, *argv, *identities)
+        return Precompiled(folder=folder, text=text, argv=argv, cwd=self.work_dir)
 
     def _nvcc(self, source: Path) -> Edge:
         cuda = self.plan.the("cuda", Cuda)
@@ -180,7 +218,7 @@ class Commands:
 
         def make(out: str) -> list[tuple[str, ...]]:
             if nvcc_lists_headers_while_compiling(cuda):
-                return [(*start, *archs, "-MMD", "-MF", f"{out}.d", "-c", *text, "-o", out)]
+                return [(*start, *archs, "-MD", "-MF", f"{out}.d", "-c", *text, "-o", out)]
             return [
                 (*start, "-M", "-MT", out, *text, "-o", f"{out}.d"),
                 (*start, *archs, "-c", *text, "-o", out),

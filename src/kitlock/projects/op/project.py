@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import ninja
 
+from kitlock.files import cache_dir
 from kitlock.model.errors import InputError
 from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind
 from kitlock.model.plan import Plan
@@ -31,22 +33,27 @@ _BYTES_PER_JOB = 2 << 30
 class OpProject:
     directory: Path
     libraries: tuple[OpSources, ...]
+    work_dir: Path
+    #: The Python package that gets a link to each library.
+    package: Path | None = None
+    #: False for a build that will not be repeated.
+    precompiles: bool = True
     kind: str = "op"
 
     @classmethod
     def read(cls, directory: Path, settings: Settings) -> OpProject:
         default_name = re.sub(r"\W+", "_", directory.name).strip("_") or "ops"
-        for library in settings.libraries:
-            _check_paths(directory, library)
         libraries = (
             OpSources(each.name or default_name, directory, each, sources_of(directory, each))
             for each in settings.libraries
         )
-        return cls(directory, tuple(libraries))
+        return replace(cls.checked(directory, tuple(libraries), directory / "build/kitlock"), package=settings.package)
 
-    @property
-    def work_dir(self) -> Path:
-        return self.directory / "build/kitlock"
+    @classmethod
+    def checked(cls, directory: Path, libraries: tuple[OpSources, ...], work_dir: Path) -> OpProject:
+        for library in libraries:
+            _check_paths(directory, library.settings)
+        return cls(directory, libraries, work_dir)
 
     def ways(self, situation: Situation) -> Sequence[Requirements]:
         linked = [name for library in self.libraries for name in library.settings.libraries]
@@ -78,7 +85,9 @@ class OpProject:
     def recipe(self, plan: Plan, invocation: Invocation) -> Recipe:
         work = self.work_dir
         plain = PlainPaths("links")
-        commands = [Commands(library, plan, plain) for library in self.libraries]
+        # The compiler lists the precompiled source among an object's inputs, and Ninja has to read that path.
+        uses_cache = invocation.purpose != "env" and is_plain(cache_dir())
+        commands = [Commands(library, plan, plain, work if uses_cache else None) for library in self.libraries]
         edges = [edge for each in commands for edge in each.edges()]
         if plan.host.os != "macos":
             edges.insert(0, commands[0].stub())
@@ -98,16 +107,28 @@ class OpProject:
             )
             for each in commands
         )
+        precompiled = tuple({edge.precompiled.folder: edge.precompiled for edge in edges if edge.precompiled}.values())
+        generated |= {f"headers/{each.folder.name}.h": "" for each in precompiled}
+        links |= {f"headers/{each.folder.name}.h.gch": each.folder / each.FILE for each in precompiled}
+        in_package = {self.package / each.path.name: each.path for each in outputs} if self.package else {}
+        for path in in_package:
+            if path.exists() and not path.is_symlink():
+                raise InputError(f"{path} is in the way of the library that kitlock builds", hint="remove it")
+        steps = tuple(self._ninja(plan, invocation, plain.links))
         no_kernels = plan.uses_gpu and not any(output.gpu_archs for output in outputs)
         return Recipe(
             variables=op_toolchain.variables(plan),
-            command=render.shell_command(edges, work, headers, links),
+            command=render.shell_command(edges, work, headers, links) if invocation.purpose == "env" else "",
             layout=Layout(files=files),
             support=Layout(
                 files={work / name: text for name, text in {**generated, ".gitignore": "*\n"}.items()},
-                links={work / name: target for name, target in links.items()},
+                links={work / name: target for name, target in links.items()}
+                | {path: Path(os.path.relpath(target, path.parent)) for path, target in in_package.items()},
             ),
-            steps=tuple(self._ninja(plan, invocation, plain.links)),
+            precompiled=precompiled,
+            makes_precompiled=self.precompiles,
+            dry_run=None if invocation.arguments else replace(steps[0], argv=(steps[0].argv[0], "-n")),
+            steps=steps,
             outputs=outputs,
             notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),
         )

@@ -60,7 +60,7 @@ def _named(directory: Path, pattern: str) -> list[Path]:
             for path in matches
             if path.name.lower().endswith(_SUFFIXES)
             and path.is_file()
-            and not path.is_relative_to(directory / "build/kitlock")
+            and not str(path).startswith(f"{directory}/build/kitlock")
         ]
     if not found:
         raise InputError(f"'sources' has {pattern!r}, which matches no source file in {directory}")

@@ -69,6 +69,7 @@ class TensorFlowProject:
             folder=self.root / (f"bazel-bin/{package}/wheel_house" if name == "wheel" else _WHEEL_HOUSE),
             name=self._wheel_name(plan, invocation),
             module="tensorflow",
+            is_remade=name != "wheel",
             with_cuda=plan.uses_gpu,
         )
         if name != "wheel" and not own_targets:

@@ -6,7 +6,7 @@ case " $* " in
   *) exec "${cxx[@]}" "$@" "${link_flags[@]}" ;;
 esac
 
-flags=() nvcc_flags=() source= output= depfile= is_cuda= c_standard= mode=-c
+flags=("${always[@]}") nvcc_flags=() dialect=c source= output= depfile= is_cuda= c_standard= mode=-c
 while (($#)); do
   case $1 in
     -c | -E | -S) mode=$1 ;;
@@ -14,6 +14,7 @@ while (($#)); do
     -MF) depfile=$2 && shift ;;
     -MD | -frandom-seed=*) ;;
     -std=*++* | --std=*++*)
+      if [[ $1 == *=gnu* ]]; then dialect=gnu; fi
       # Abseil's types differ before and after C++17, so a later standard is safe only from there on.
       if [[ ${1##*++} == 2[0-9] && $standard -ge 17 ]]; then standard=${1##*++}; fi ;;
     -std=*) c_standard=$1 ;;
@@ -21,6 +22,9 @@ while (($#)); do
     "-x cuda" | -xcuda) is_cuda=1 ;;
     -x) if [[ $2 == cuda ]]; then is_cuda=1; else flags+=("$1" "$2"); fi && shift ;;
     -nvcc_options=relaxed-constexpr | --cuda-* | --no-cuda-* | -fcuda-* | -Xcuda-*) ;;
+    -nvcc_options) set -- "$1" "$1=$2" "${@:3}" ;;
+    -Xcompiler) ;;
+    --expt-* | --extended-lambda | --use_fast_math | --ftz=* | -lineinfo) nvcc_flags+=("$1") ;;
     -nvcc_options=*) nvcc_flags+=("--${1#*=}") ;;
     -[DUI] | -iquote | -isystem | -include | -Xclang | -Xassembler) flags+=("$1" "$2") && shift ;;
     -*) flags+=("$1") ;;
@@ -42,7 +46,7 @@ keep_only_the_workspaces_headers() {
 if [[ -z $is_cuda || -z $nvcc ]]; then
   case $source in
     *.c | *.S | *.s | *.m) compiler=("${cc[@]}" ${c_standard:+"$c_standard"}) ;;
-    *) compiler=("${cxx[@]}" "-std=c++$standard" -x c++) ;;
+    *) compiler=("${cxx[@]}" "-std=$dialect++$standard" -x c++) ;;
   esac
   "${compiler[@]}" "${defines[@]}" "${flags[@]}" "${includes[@]}" ${depfile:+-MD -MF "$depfile"} \
     "$mode" ${source:+"$source"} ${output:+-o "$output"}
@@ -79,7 +83,10 @@ while (($#)); do
       else
         nvcc_flags+=("$1")
       fi ;;
-    -[DU]* | -O[0-3] | -g) nvcc_flags+=("$1") ;;
+    -U*) nvcc_flags+=("$1") && if grep -q "^#define ${1#-U} " "$scratch/defines.h"; then
+      echo "#undef ${1#-U}" >>"$scratch/defines.h"
+    fi ;;
+    -D* | -O[0-3] | -g) nvcc_flags+=("$1") ;;
     *) nvcc_flags+=(-Xcompiler "$(printf %q "$1" | sed 's/\\,/,/g; s/[\\,]/\\&/g')") ;;
   esac
   shift

@@ -1,0 +1,93 @@
+"""An op project as a Python distribution."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from pyproject_metadata import ConfigurationError, StandardMetadata
+
+from kitlock.lock import read_lock
+from kitlock.model.errors import InputError
+from kitlock.model.options import Options
+from kitlock.model.work import Listener, Result
+from kitlock.projects.op.project import OpProject
+from kitlock.projects.plain_paths import digest
+from kitlock.run import Run, Subject, file_errors
+from kitlock.settings import Settings, read_settings
+from kitlock.tables import Table
+
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".cuh", ".pyc")
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    settings: Settings
+    metadata: StandardMetadata
+    #: The Python package, into which the libraries go.
+    folder: Path
+    #: kitlock, as the project's build requires it.
+    own_requirement: str
+
+    @classmethod
+    def read(cls, root: Path) -> Package:
+        root = root.resolve()
+        table = Table.read(root / "pyproject.toml")
+        try:
+            metadata = StandardMetadata.from_pyproject(table.values, root)
+        except ConfigurationError as error:
+            raise table.error(str(error)) from error
+        if "version" in metadata.dynamic:
+            raise table.error("kitlock cannot work out a dynamic version", 'state it, as in version = "0.1.0"')
+        settings = read_settings(root)
+        name = canonicalize_name(metadata.name).replace("-", "_")
+        usual = [root / folder for folder in (name, f"src/{name}", metadata.name, f"src/{metadata.name}")]
+        folder = settings.package or next(filter(Path.is_dir, usual), None)
+        if folder is None:
+            raise InputError(
+                f"{root} has no Python package {name}", hint='name its folder under [tool.kitlock]: package = "DIR"'
+            )
+        requires = table.table("build-system").strings("requires")
+        own = next((each for each in requires if Requirement(each).name.lower() == "kitlock"), "kitlock")
+        return cls(root, settings._replace(package=folder), metadata, folder, own)
+
+    @property
+    def stem(self) -> str:
+        return f"{canonicalize_name(self.metadata.name).replace('-', '_')}-{self.metadata.version}"
+
+    @property
+    def top(self) -> Path:
+        """The outermost package that holds `folder`."""
+        top = self.folder
+        while top.parent != self.root and (top.parent / "__init__.py").is_file():
+            top = top.parent
+        return top
+
+    def build(self, options: Options, listener: Listener | None, precompiles: bool) -> Result:
+        """With the lock's choices, which it leaves as they are."""
+        with file_errors():
+            project = replace(OpProject.read(self.root, self.settings), precompiles=precompiles)
+            lock, python = read_lock(self.root), Path(os.path.abspath(options.pins["python"]))
+            # Each interpreter keeps its own objects, so that neither has the other's built again.
+            if not lock or "python" not in lock.entries or lock.entries["python"].path.parent != python.parent:
+                project = replace(project, work_dir=self.root / f"build/kitlock-{digest(python.parent)}")
+            return Run.prepare(Subject(project, self.root, self.settings), options, "build", listener).build(
+                writes_lock=False
+            )
+
+    def contents(self, result: Result) -> dict[str, Path | bytes]:
+        """The wheel's files by their names in it."""
+        files = [
+            path
+            for path in sorted(self.top.rglob("*"))
+            if path.is_file() and path.suffix not in _SOURCE_SUFFIXES
+            if not any(part.startswith((".", "__pycache__")) for part in path.relative_to(self.top).parts)
+            # A link to a library of some other build.
+            if not (path.is_symlink() and path.resolve().is_relative_to(self.root / "build"))
+        ]
+        named = {path: path for path in files} | {self.folder / each.name: each for each in result.artifacts}
+        return {str(place.relative_to(self.top.parent)): path for place, path in named.items()}

@@ -1,0 +1,45 @@
+"""Progress and errors where pip or its like runs the build, and shows what is printed."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+
+from kitlock.cli.progress import showing_progress
+from kitlock.cli.text import remark, say
+from kitlock.model.errors import BuildError, ConflictError, KitlockError
+from kitlock.model.plan import Conflict
+from kitlock.model.work import Listener
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[Listener]:
+    try:
+        with showing_progress() as listener:
+            yield listener
+    except KitlockError as error:
+        remark("error", str(error))
+        if isinstance(error, BuildError):
+            say(error.details, err=True)
+        if isinstance(error, ConflictError):
+            _show(error.conflict)
+        if error.hint:
+            remark("hint", error.hint)
+        raise SystemExit(error.exit_code) from None
+
+
+def _show(conflict: Conflict) -> None:
+    for side in conflict.sides:
+        for finding in side.findings:
+            say(f"  {side.install.label} ({side.install.path}) {finding.message} [{finding.source}]", err=True)
+    for fix in conflict.fixes:
+        if fix.install:
+            flags = [word for kind, pin in fix.pins.items() for word in (f"--{kind}", pin)]
+            remark("hint", f"first run: {shlex.join(['kitlock', 'install', *flags])}   # {fix.why}")
+            continue
+        settings = [*fix.pins.items(), ("gpu-arch", fix.gpu_arch), ("cpu", "true" if fix.cpu else None)]
+        words = [word for name, value in settings if value for word in ("-C", f"{name}={value}")]
+        remark("hint", f"{shlex.join(words)}   # {fix.why}")
+    for note in conflict.notes:
+        remark("note", note.replace("--python", "-C python=PATH").replace("--search DIR", "-C search=DIR"))

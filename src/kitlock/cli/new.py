@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+import shlex
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.shared import shared_options
+from kitlock.cli.text import remark, say
+from kitlock.model.options import Options
+from kitlock.starting import new
+
+
+@click.command("new")
+@click.argument("name")
+@shared_options("dry-run")
+def command(name: str, options: Options, dry_run: bool, as_json: bool) -> None:
+    """Start an op project: CPU and GPU kernels, a gradient, a Python package and a test.
+
+    \b
+    Example:
+      kitlock new my_op && cd my_op && kitlock build
+    """
+    files = new(name, dry_run=dry_run)
+    if as_json:
+        documents.emit({"files": files, "dry_run": dry_run})
+        return
+    say("\n".join(f"{'would write' if dry_run else 'wrote'} {file}" for file in files))
+    if not dry_run:
+        remark("hint", f"next: kitlock build {shlex.quote(name)}")

@@ -1,0 +1,122 @@
+"""One run over one project: its plan, its recipe, and carrying them out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from kitlock.building.execute import Execution
+from kitlock.building.scripts import is_current, run_script
+from kitlock.building.workspace import exclusive, fresh_log, lay_out
+from kitlock.files import write_atomically
+from kitlock.lock import NAME, Lock
+from kitlock.model.errors import BuildError, KitlockError
+from kitlock.model.options import Options, PathArgument
+from kitlock.model.plan import Finding, Plan
+from kitlock.model.work import Event, Listener, Recipe, Result
+from kitlock.planning import make_plan
+from kitlock.projects.adapter import Invocation, Project, Purpose
+from kitlock.projects.recognise import recognise
+from kitlock.scanning import existing_folder
+from kitlock.settings import Settings, read_settings
+
+
+@contextlib.contextmanager
+def file_errors() -> Iterator[None]:
+    """A full disk or a read-only folder is the user's to mend, and no bug."""
+    try:
+        yield
+    except OSError as error:
+        where = error.filename2 or error.filename
+        raise KitlockError(f"{where}: {error.strerror}" if where else str(error)) from error
+
+
+class Subject(NamedTuple):
+    """A project, and the folder of its lock if it has one."""
+
+    project: Project
+    directory: Path | None = None
+    settings: Settings = Settings()
+
+    @classmethod
+    def at(cls, folder: PathArgument) -> Subject:
+        directory = existing_folder(folder)
+        settings = read_settings(directory)
+        return cls(recognise(directory, settings), directory, settings)
+
+
+@dataclass(frozen=True)
+class Run:
+    directory: Path
+    project: Project
+    options: Options
+    plan: Plan
+    lock: Lock
+    invocation: Invocation
+    recipe: Recipe
+    listener: Listener
+
+    @classmethod
+    def prepare(
+        cls,
+        subject: Subject,
+        options: Options,
+        purpose: Purpose,
+        listener: Listener | None,
+        arguments: Sequence[str] = (),
+    ) -> Run:
+        project = subject.project
+        plan, lock = make_plan(project, subject.directory, subject.settings, options, purpose)
+        environ = os.environ if options.environ is None else options.environ
+        invocation = Invocation(purpose=purpose, environ=environ, arguments=tuple(arguments), offline=options.offline)
+        recipe = project.recipe(plan, invocation)
+        warnings = (Finding("project", text, "the project's files", "risk") for text in recipe.warnings)
+        plan = replace(plan, notes=(*plan.notes, *recipe.notes), warnings=(*plan.warnings, *warnings))
+        listener = listener or (lambda _: None)
+        listener(Event("planned", project.kind, plan=plan))
+        return cls(subject.directory or Path(), project, options, plan, lock, invocation, recipe, listener)
+
+    def result(self) -> Result:
+        script = self.recipe.script
+        return Result(
+            project=self.project.kind,
+            directory=self.directory,
+            plan=self.plan,
+            files=(self.directory / NAME, *self.recipe.layout.files, *([script.writes] if script else [])),
+            artifacts=tuple(output.path for output in self.recipe.outputs),
+            commands=tuple(step.argv for step in (*([script.step] if script else []), *self.recipe.steps)),
+        )
+
+    def configure(self) -> Result:
+        with exclusive(self.project.work_dir, self.listener):
+            self._configure(writes_lock=True)
+        return self.result()
+
+    def build(self, preflight: bool = True, writes_lock: bool = True) -> Result:
+        with exclusive(self.project.work_dir, self.listener):
+            self._configure(writes_lock)
+            log = fresh_log(self.project.work_dir / "build.log")
+            execution = Execution(self.recipe, self.plan, self.invocation.environ, log, self.listener)
+            try:
+                proofs = execution.build(preflight, self.options.offline)
+            except BuildError as error:
+                self._explain(error)
+                raise
+            artifacts = (*(proof.artifact for proof in proofs), *execution.products())
+        return replace(self.result(), artifacts=artifacts, proofs=proofs, log=log)
+
+    def _configure(self, writes_lock: bool) -> None:
+        for layout in (self.recipe.cached, self.recipe.support, self.recipe.layout):
+            lay_out(layout)
+        script = self.recipe.script
+        if script and not (self.invocation.purpose == "build" and is_current(script)):
+            run_script(script, self.project.work_dir, self.listener)
+        if writes_lock and not self.options.locked:
+            write_atomically((self.directory / NAME).resolve(), self.lock.text())
+
+    def _explain(self, error: BuildError) -> None:
+        pass

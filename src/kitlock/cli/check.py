@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import sys
+import textwrap
+
+import click
+
+from kitlock.checking import Check, check
+from kitlock.cli import documents
+from kitlock.cli.shared import shared_options
+from kitlock.cli.text import columns, remark, say
+from kitlock.model.options import Options
+
+
+@click.command("check")
+@click.argument("path", metavar="LIBRARY|WHEEL")
+@click.option("--gpu-arch", metavar="LIST", multiple=True, help="Check for these GPUs, not this machine's: 8.6, sm_90.")
+@click.option("--cpu", is_flag=True, help="Leave the GPU code unchecked.")
+@shared_options("python", "search")
+def command(path: str, options: Options, as_json: bool) -> None:
+    """Say whether a library or a wheel will load in TensorFlow, and run on a GPU. Loads nothing.
+
+    A wheel may be 1 GiB, and 4 GiB unpacked.
+
+    \b
+    Examples:
+      kitlock check build/kitlock/scale.so
+      kitlock check dist/my_ops-1.0-cp311-cp311-linux_x86_64.whl --python .venv --gpu-arch 8.6
+    """
+    answer = check(path, options)
+    if as_json:
+        documents.emit(
+            {
+                "findings": list(map(vars, answer.findings)),
+                "notes": answer.notes,
+                "path": answer.path,
+                "libraries": list(map(vars, answer.libraries)),
+                "python": documents.of_install(answer.python),
+                "tensorflow": documents.of_install(answer.tensorflow),
+                "gpu_archs": answer.gpu_archs,
+            }
+        )
+    else:
+        _show(answer)
+    if answer.findings:
+        sys.exit(1)
+
+
+def _show(answer: Check) -> None:
+    say(f"checked against {answer.tensorflow.label} in {answer.python.path}")
+    rows = [
+        (each.name, "will load" if each.loads else "will not load", ", ".join(map(str, each.gpu_code)))
+        for each in answer.libraries
+    ]
+    if rows:
+        say(columns(rows))
+    for finding in answer.findings:
+        say(f"\n{finding.cause}: {finding.summary}")
+        if finding.evidence:
+            say(textwrap.indent(finding.evidence, "    "))
+        say(f"  fix: {finding.fix}")
+    if not answer.findings:
+        say("no problem found")
+    for note in answer.notes:
+        remark("note", note)

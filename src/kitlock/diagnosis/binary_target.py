@@ -1,0 +1,59 @@
+"""The environment that a binary is checked against."""
+
+from __future__ import annotations
+
+import functools
+import shlex
+from dataclasses import dataclass
+
+from kitlock.discovery.python import active_python
+from kitlock.discovery.scan import Named
+from kitlock.model.errors import InputError
+from kitlock.model.install import Host, Inventory, Python, TensorFlow
+from kitlock.model.options import Options
+from kitlock.model.pin import Pin
+from kitlock.scanning import look
+from kitlock.wishes import Wishes
+
+
+@dataclass
+class Target:
+    python: Python
+    tensorflow: TensorFlow
+    host: Host
+    options: Options
+    wishes: Wishes
+
+    @functools.cached_property
+    def inventory(self) -> Inventory:
+        """Everything installed, which only a fix needs."""
+        return look(self.options, self.wishes)
+
+    @property
+    def rebuild(self) -> str:
+        return shlex.join(["kitlock", "build", "--python", str(self.python.path)])
+
+
+def find_target(options: Options, wishes: Wishes) -> Target:
+    pins = [pin for pin in wishes.pins if pin.kind == "python"]
+    named = []
+    if not pins:
+        if not (active := active_python(options.variables)):
+            raise InputError("no Python is on PATH", hint="name one with --python")
+        pins = [Pin("python", "the active environment", paths=(active,))]
+        named = [Named("python", active, pins[0].origin)]
+    inventory = look(options, wishes, named, kinds=("tensorflow",))
+    if inventory.host.os != "linux":
+        raise InputError("only Linux binaries can be checked, on Linux")
+    every = [each for each in inventory.installs if isinstance(each, Python)]
+    pythons = [each for each in every if all(pin.admits(each) for pin in pins)]
+    packages = {each.path: each for each in inventory.installs if isinstance(each, TensorFlow)}
+    for python in sorted(pythons, key=lambda each: (not each.favour, each.favour)):
+        if python.usable and python.tensorflow and python.tensorflow in packages:
+            return Target(python, packages[python.tensorflow], inventory.host, options, wishes)
+    others = [shlex.quote(str(each.path)) for each in every if each.tensorflow]
+    hint = f"--python {others[0]} has TensorFlow" if others else "name a Python that has TensorFlow with --python"
+    if not pythons:
+        raise InputError(f"no Python matches {pins[0].origin}", hint=hint)
+    fatal = (f"cannot be used: {problem.message}" for problem in pythons[0].problems if problem.fatal)
+    raise InputError(f"{pythons[0].path} {next(fatal, 'has no TensorFlow')}", hint=hint)

@@ -27,6 +27,7 @@ benchmark:
 	$(PYTHON) -m venv .toolchains/benchmark
 	.toolchains/benchmark/bin/pip install --quiet --force-reinstall . rigsolve==1.0.0
 	.toolchains/benchmark/bin/python benchmarks/scan.py
+	.toolchains/benchmark/bin/python benchmarks/explain.py
 
 docs: .venv/ready
 	$(BIN)/python scripts/compatibility_table.py > docs/compatibility.md

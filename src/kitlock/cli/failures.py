@@ -12,6 +12,7 @@ import click
 from kitlock.cli import documents
 from kitlock.cli.documents import Document
 from kitlock.cli.text import columns, remark, say
+from kitlock.model.cause import Cause
 from kitlock.model.errors import BuildError, ConflictError, KitlockError
 from kitlock.model.options import Options
 from kitlock.model.plan import Conflict, Side
@@ -28,12 +29,32 @@ def report(error: KitlockError, options: Options, as_json: bool) -> None:
         document["error"] |= {"details": error.details, "log": error.log}
         if error.details:
             say(f"\n{textwrap.indent(error.details, '  ')}\n", err=True)
+        document["findings"] = list(map(of_cause, error.findings))
+        for cause in error.findings:
+            say(f"{cause_in_words(cause)}\n", err=True)
         if error.log:
             remark("note", f"the whole log is in {error.log}")
     if error.hint:
         remark("hint", error.hint)
     if as_json:
         documents.emit(document)
+
+
+def of_cause(cause: Cause) -> Document:
+    return {
+        "cause": cause.cause,
+        "summary": cause.summary,
+        "fix": cause.fix,
+        "line": cause.line,
+        "text": cause.evidence,
+        "source": cause.source,
+    }
+
+
+def cause_in_words(cause: Cause) -> str:
+    where = f"line {cause.line}" if cause.line else "seen"
+    fix = cause.fix.replace("\n", "\n       ")
+    return f"{cause.cause}: {cause.summary}\n  {where}: {cause.evidence}\n  fix: {fix}"
 
 
 def _conflict(conflict: Conflict, options: Options) -> Document:

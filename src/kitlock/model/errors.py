@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kitlock.model.cause import Cause
     from kitlock.model.plan import Conflict
 
 
@@ -27,6 +28,8 @@ class BuildError(KitlockError):
         super().__init__(message, hint=hint)
         self.details = details
         self.log = log
+        #: The causes that the log shows, the likeliest first.
+        self.findings: tuple[Cause, ...] = ()
 
 
 class InputError(KitlockError):

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+import sys
+
+import click
+
+from kitlock.cli import documents
+from kitlock.cli.failures import cause_in_words, of_cause
+from kitlock.cli.shared import PINS, PLACES, shared_options
+from kitlock.cli.text import say
+from kitlock.explaining import explain
+from kitlock.model.errors import InputError
+from kitlock.model.options import Options
+
+
+@click.command("explain")
+@click.argument("log", metavar="LOG|-")
+@shared_options(*PINS, *PLACES)
+def command(log: str, options: Options, as_json: bool) -> None:
+    """Name the cause of a failed build, and the fix on this machine.
+
+    \b
+    Examples:
+      kitlock explain build.log
+      bazel build //... 2>&1 | kitlock explain -
+    """
+    if log == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
+    answer = explain(sys.stdin.buffer if log == "-" else log, options, ".")
+    if as_json:
+        error = {"line": answer.first_error_line, "text": answer.first_error} if answer.first_error else None
+        documents.emit({"findings": list(map(of_cause, answer.findings)), "first_error": error})
+    elif answer.findings:
+        say("\n\n".join(map(cause_in_words, answer.findings)))
+    elif answer.first_error:
+        say(f"No known toolchain problem. The first error is:\n  line {answer.first_error_line}: {answer.first_error}")
+    else:
+        say("No error was found in this log.")

@@ -1,0 +1,93 @@
+"""`explain`: a log's causes, with their fixes on this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from kitlock.diagnosis.log_fixes import describe
+from kitlock.diagnosis.log_matching import Match, find_matches
+from kitlock.diagnosis.log_ranking import first_error, likeliest_first
+from kitlock.diagnosis.log_reading import blocks
+from kitlock.model.cause import Cause
+from kitlock.model.errors import BuildError, InputError
+from kitlock.model.options import Options, PathArgument
+from kitlock.model.plan import Plan
+from kitlock.scanning import existing_folder
+from kitlock.wishes import from_flags
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What a log shows. With no `findings`, its first error is no toolchain problem that kitlock knows."""
+
+    #: The likeliest root cause first, each cause once.
+    findings: tuple[Cause, ...]
+    #: The first line that says what went wrong, and its number. None if the log shows no error.
+    first_error: str | None = None
+    first_error_line: int | None = None
+
+
+def explain(
+    log: PathArgument | IO[bytes], options: Options | None = None, directory: PathArgument | None = None
+) -> Explanation:
+    """Name the causes in a log, given as a path or a binary stream.
+
+    With a `directory`, that project's settings and lock inform the fixes.
+    """
+    options = options or Options()
+    # Bad options are refused whether or not this log turns out to need a scan.
+    from_flags(options)
+    if options.root is not None:
+        existing_folder(options.root)
+    folder = None if directory is None else existing_folder(directory)
+    matches = _read(log)
+    error = first_error(matches)
+    return Explanation(
+        findings=_causes(matches, options, folder),
+        first_error=error.text if error else None,
+        first_error_line=error.line if error else None,
+    )
+
+
+def explain_failure(error: BuildError, plan: Plan, options: Options, directory: PathArgument | None) -> None:
+    """Fill `error.findings` from its log, or else from its details. Never raises: the build's error matters more."""
+    with contextlib.suppress(Exception):
+        folder = None if directory is None else existing_folder(directory)
+        with contextlib.suppress(InputError):
+            # A build can fail with no error in its log, whose warnings then explain nothing.
+            if error.log and first_error(matches := _read(error.log)):
+                error.findings = _causes(matches, options, folder, plan)
+        if not error.findings:
+            matches = _read(io.BytesIO(error.details.encode(errors="replace")))
+            causes = _causes(matches, options, folder, plan) if first_error(matches) else ()
+            error.findings = tuple(replace(each, line=None) for each in causes)
+
+
+def _read(log: PathArgument | IO[bytes]) -> list[Match]:
+    name = os.fspath(log) if isinstance(log, str | os.PathLike) else "the input"
+    try:
+        with open(log, "rb") if isinstance(log, str | os.PathLike) else contextlib.nullcontext(log) as stream:
+            return find_matches(blocks(stream, name))
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def _causes(
+    matches: Sequence[Match], options: Options, directory: Path | None, plan: Plan | None = None
+) -> tuple[Cause, ...]:
+    if not (ranked := likeliest_first(matches)):
+        return ()
+    from kitlock.remedies import Remedies  # The solver and the projects are slow to import.
+
+    here = Remedies(options, directory, plan)
+    causes: dict[str, Cause] = {}
+    for match in ranked:
+        cause = describe(match, here)
+        causes.setdefault(cause.cause, cause)
+    return tuple(causes.values())

@@ -1,0 +1,205 @@
+"""The commands that `explain` offers: installed alternatives that the solver accepts, or else what to install."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from kitlock.compatibility import rules_in_force
+from kitlock.diagnosis.log_fixes import Need
+from kitlock.discovery.scan import Named
+from kitlock.knowledge.conda import Offer, offer
+from kitlock.knowledge.rules import known_releases
+from kitlock.lock import NAME, Entry, read_lock
+from kitlock.model.errors import InputError, KitlockError
+from kitlock.model.install import PINNABLE, Host, Install, Inventory, Kind, title
+from kitlock.model.options import Options
+from kitlock.model.plan import Plan
+from kitlock.model.request import Request, Requirements
+from kitlock.model.rule import Rule
+from kitlock.model.version import Version, VersionRange
+from kitlock.planning import make_plan
+from kitlock.projects.adapter import Project
+from kitlock.projects.recognise import recognise
+from kitlock.scanning import look
+from kitlock.settings import Settings, read_settings
+from kitlock.solver.problem import Problem
+from kitlock.wishes import gather
+
+_FETCHED: tuple[Kind, ...] = ("cuda", "cudnn", "nccl", "gcc", "bazel")
+#: Each trial against a project is a scan and a solve.
+_MOST_TRIALS = 4
+
+
+class Remedies:
+    """This machine and project, looked at on first need. `plan` is that of the failed build, if it is known."""
+
+    def __init__(self, options: Options, directory: Path | None, plan: Plan | None = None) -> None:
+        self._options, self._directory, self._plan = options, directory, plan
+
+    def host(self) -> Host:
+        return self._plan.host if self._plan else self._inventory.host
+
+    def installs(self, kind: Kind) -> tuple[Install, ...]:
+        return self._inventory.of(kind)
+
+    def folder(self, logged: str) -> Path | None:
+        """A folder that a log names, if this machine has it."""
+        path = os.fspath(self._options.root or "") + logged
+        return Path(os.path.realpath(path)) if logged.startswith("/") and os.path.isdir(path) else None
+
+    def build(self, *arguments: str) -> str:
+        return self._build(self._options, *arguments)
+
+    def remedy(self, need: Need) -> str | None:
+        """A command with a comment, or None if nothing here or on conda-forge is known to help."""
+        if need.arch:
+            need = replace(need, replaces=False)
+        for options, install, is_proved in self._alternatives(need):
+            why = "is installed, and fits this project" if is_proved else "is installed here"
+            return f"{self._build(options)}   # {install.label} {why}"
+        if need.kind in _FETCHED and (version := self._to_fetch(need)):
+            words = ["kitlock", "install", *self._where(), f"--{need.kind}", str(version)]
+            return f"{shlex.join(words)}   # no {title(need.kind)} here will do; this fetches one into a private prefix"
+        return None
+
+    @cached_property
+    def _settings(self) -> Settings:
+        # A broken settings file or lock may be what the log is about: it must not stop the explanation.
+        with contextlib.suppress(InputError):
+            if self._directory:
+                return read_settings(self._directory)
+        return Settings()
+
+    @cached_property
+    def _used(self) -> dict[Kind, Entry]:
+        if self._plan:
+            return {kind: Entry.of(install) for kind, install in self._plan.selected.items()}
+        with contextlib.suppress(InputError):
+            if self._directory and (lock := read_lock(self._directory)):
+                return dict(lock.entries)
+        return {}
+
+    @cached_property
+    def _project(self) -> Project | None:
+        with contextlib.suppress(KitlockError, OSError):
+            # Without a lock, nothing says that the log is of the folder that we happen to be in.
+            if self._directory and self._used:
+                return recognise(self._directory, self._settings)
+        return None
+
+    @cached_property
+    def _inventory(self) -> Inventory:
+        named = [Named(kind, entry.path, NAME) for kind, entry in self._used.items() if entry.path.is_absolute()]
+        try:
+            wishes = gather(self._options, self._settings)
+        except InputError:  # So may a variable such as TF_CUDA_VERSION.
+            wishes = gather(replace(self._options, environ={}), Settings())
+        return look(self._options, wishes, named)
+
+    @cached_property
+    def _rules(self) -> tuple[Rule, ...]:
+        return rules_in_force(self._options, self._settings)
+
+    def _alternatives(self, need: Need) -> Iterator[tuple[Options, Install, bool]]:
+        used = self._used.get(need.kind)
+        if need.replaces and not (need.versions or used):
+            return  # Any install here could be the one at fault.
+        left = [
+            each
+            for each in self.installs(need.kind)
+            if each.usable
+            and (need.versions is None or each.version in need.versions)
+            and not (need.replaces and used and each.path == used.path)
+        ]
+        for _ in range(_MOST_TRIALS):
+            if not (install := self._best(need, left)):
+                return
+            left = [each for each in left if each is not install]
+            pin = self._pin(install)
+            options = replace(self._options, pins={**self._options.pins, **pin}, locked=False)
+            if need.arch:
+                options = replace(options, gpu_arch=options.gpu_arch or str(need.arch), cpu=False)
+            if pin and self._project is None:
+                yield options, install, False
+            elif pin and self._solves(options):
+                yield options, install, True
+
+    def _pin(self, install: Install) -> dict[str, Path]:
+        if install.kind in PINNABLE:
+            return {install.kind: install.path}
+        owners = (each for each in self.installs("python") if getattr(each, "tensorflow", None) == install.path)
+        return next(({"python": each.path} for each in owners), {})
+
+    def _solves(self, options: Options) -> bool:
+        assert self._project
+        try:
+            make_plan(self._project, self._directory, self._settings, options, "build")
+        except KitlockError:
+            return False
+        return True
+
+    def _best(self, need: Need, candidates: list[Install]) -> Install | None:
+        """The solver's choice among these, beside the toolkit and the TensorFlow that the build is known to use."""
+        if not candidates:
+            return None
+        beside = [each for kind in ("tensorflow", "cuda") if (each := self._beside(need, kind))]
+        kinds = (need.kind, *(each.kind for each in beside))
+        way = Requirements(builds="tensorflow", kinds=kinds, given=(*candidates, *beside))
+        request = Request(gpu_archs=(need.arch,) if need.arch else ())
+        choice = Problem(self._inventory, way, self._rules, request).best()
+        return choice[need.kind] if choice else None
+
+    def _beside(self, need: Need, kind: Kind) -> Install | None:
+        if kind == need.kind:
+            return None
+        if kind == "tensorflow":
+            # The rules for building TensorFlow do not bind an op, whose lock names a Python's package.
+            used = self._used.get(kind)
+            is_checkout = used and used.path == self._directory
+            version = Version.find(used.version) if used and is_checkout else None
+        elif need.kind in ("gcc", "cudnn", "nccl", "tensorrt"):
+            version = need.cuda or (Version.find(self._used[kind].version) if kind in self._used else None)
+        else:
+            version = None
+        if version is None:
+            return None
+        same = (each for each in self.installs(kind) if each.usable and each.version)
+        stand_in = Install(kind=kind, version=version, path=Path())
+        return next((each for each in same if each.version and each.version.agrees_with(version)), stand_in)
+
+    def _to_fetch(self, need: Need) -> Version | None:
+        if need.versions is None and (need.replaces or (self.installs(need.kind) and not need.arch)):
+            return None
+        toolkit = self._beside(need, "cuda") or next(iter(self.installs("cuda")), None)
+        versions = need.versions or VersionRange.parse("*")
+        offered = [
+            Install(kind=need.kind, version=each, path=Path())
+            for each in ([versions.single] if versions.single else known_releases().get(need.kind, ()))
+            if each in versions
+            and isinstance(offer(need.kind, each, self.host(), cuda=toolkit.version if toolkit else None), Offer)
+        ]
+        best = self._best(need, offered)
+        return best.version if best else None
+
+    def _where(self) -> list[str]:
+        return [] if self._project is None or self._directory == Path.cwd() else [str(self._directory)]
+
+    def _build(self, options: Options, *arguments: str) -> str:
+        valued = [
+            *options.pins.items(),
+            ("gpu-arch", options.gpu_arch),
+            *(("search", folder) for folder in options.search),
+            ("root", options.root),
+        ]
+        words = ["kitlock", "build", *self._where()]
+        words += (word for name, value in valued if value for word in (f"--{name}", os.fspath(value)))
+        # Nothing can be built for another machine's root.
+        switches = {"cpu": options.cpu, "offline": options.offline, "dry-run": options.root is not None}
+        words += (f"--{name}" for name, is_on in switches.items() if is_on)
+        return shlex.join([*words, "--", *arguments] if arguments else words)

@@ -16,14 +16,16 @@ EXPLAIN = [Path(sys.executable).with_name("kitlock"), "explain", "--json"]
 GREP = ["grep", "-cEi", "error|fail|cannot|undefined"]
 CAUSE = "nvcc fatal   : Unsupported gpu architecture 'compute_35'\n"
 PLAIN = (
-    "[{0} / 90,000] Compiling tensorflow/core/kernels/op_{0}.cc; 12s local ... (8 actions running)\n"
+    "[{0} / 90,000] Compiling tensorflow/core/kernels/{1}.cc; 12s local ... (8 actions running)\n"
     "./tensorflow/core/util/op_{0}.h:41:7: warning: comparison of integers of different signs [-Wsign-compare]\n"
 )
 NOISY = "gcc -Werror=return-type -O2 -c tensorflow/core/protobuf/error_codes_{0}.pb.cc -o failure_{0}.o\n" + PLAIN
+LETTERS = str.maketrans("0123456789", "abcdeghiko")
 CASES = {
     "ordinary": (PLAIN, False),
     "standard input": (PLAIN, True),
     "a third of lines say error": (NOISY, False),
+    "no line repeats": (NOISY.replace("{0}.", "{1}."), False),
     "one enormous line": (PLAIN.replace("\n", " "), False),
 }
 
@@ -40,7 +42,7 @@ def timed(command, **more):
 
 
 def measure(log, lines, from_stdin, megabytes):
-    filler = "".join(map(lines.format, range(20_000))).encode()
+    filler = "".join(lines.format(each, str(each).translate(LETTERS)) for each in range(20_000)).encode()
     half = megabytes * 500_000 // len(filler)
     with log.open("wb") as file:
         file.writelines([*[filler] * half, CAUSE.replace("\n", lines[-1]).encode(), *[filler] * half])

@@ -54,7 +54,8 @@ class Remedies:
         return Path(os.path.realpath(path)) if logged.startswith("/") and os.path.isdir(path) else None
 
     def build(self, *arguments: str) -> str:
-        return self._build(self._options, *arguments)
+        # These are arguments of Bazel and ninja, which Maven would refuse.
+        return self._build(self._options, *(() if "maven" in self._used else arguments))
 
     def remedy(self, need: Need) -> str | None:
         """A command with a comment, or None if nothing here or on conda-forge is known to help."""

@@ -20,7 +20,7 @@ from kitlock.model.version import Version, VersionRange
 _FIELD = re.compile(r"\{(\w+)(?:\|([^{}]*))?\}")
 _TOOLKIT_IN_PATH = re.compile(r"(?i)cuda[-/\\]v?(\d{1,2}\.\d)\b")
 _SEARCHED = re.compile(r"of:\s((?:[^\n']*'[^\n']*'\s*\n)+)")
-#: As in TensorFlow's advice for small machines: a compiler job can take 2 GiB, and the largest twice that.
+#: Generous, as the build has already died once with its own choice.
 _BYTES_PER_JOB = 4 << 30
 
 

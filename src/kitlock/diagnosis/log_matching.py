@@ -13,6 +13,7 @@ _SIDE = REACH // 2
 #: With more hits in a block than this, leaving out the signatures already found repays building a new index.
 _CROWD = 100
 _MOST_REMEMBERED = 20_000
+_BLOCKS_BETWEEN_TRIALS = 16
 #: TensorFlow logs a failed kernel as a warning, though it is the error.
 _WARNING = re.compile(
     r"(?i:warning\b ?[:#]|\bnote:)|: [WI] (?!\S*op_kernel)|^[WI](?:\d{4})? |^DEBUG:|\[WARN|caused by: \["
@@ -39,8 +40,16 @@ def find_matches(log: Iterable[Block]) -> list[Match]:
     found: dict[tuple[Signature, Level], Match] = {}
     index, left_out = whole_index(), 0
     dismissed: set[bytes] = set()
-    for block in log:
+    next_trial = 0
+    for number, block in enumerate(log):
         data, hits = block.data, 0
+        if number >= next_trial:
+            # Build logs repeat themselves but for numbers, so a block's distinct lines are quicker to rule out.
+            distinct = b" ".join(set(data.translate(None, b"0123456789").split(b"\n")))
+            if len(distinct) > len(data) * 0.7:
+                next_trial = number + _BLOCKS_BETWEEN_TRIALS
+            elif not index.search(b" " + fold(distinct) + b" "):
+                continue
         # The space stands for the start of the log, and makes a hit's offset that of its word in `data`.
         folded = b" " + fold(data)
         at = block.start

@@ -58,10 +58,11 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def anchor(pattern: str) -> bytes:
-    """The literal text that a pattern starts with, folded."""
+    """The literal text that a pattern starts with, folded, up to any digit: lines are also searched without theirs."""
     literal = _LITERAL.match(pattern)
     assert literal
-    return fold(re.sub(r"\\(.)", r"\1", literal[0]).encode())
+    text = re.sub(r"\\(.)", r"\1", literal[0])
+    return fold(re.split("[0-9]", text)[0].encode())
 
 
 class Index:

@@ -23,10 +23,11 @@ lint: .venv/ready
 	$(BIN)/mypy
 
 # Timed as users have it: installed from a wheel, with its bytecode compiled.
-benchmark:
+benchmark: $(TARGET)/ready
 	$(PYTHON) -m venv .toolchains/benchmark
 	.toolchains/benchmark/bin/pip install --quiet --force-reinstall . rigsolve==1.0.0
 	.toolchains/benchmark/bin/python benchmarks/scan.py
+	.toolchains/benchmark/bin/python benchmarks/build.py $(TARGET)/bin/python
 	.toolchains/benchmark/bin/python benchmarks/explain.py
 
 docs: .venv/ready

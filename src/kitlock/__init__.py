@@ -12,13 +12,16 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from kitlock.cache import CacheUsage, cache_usage, clear_cache
+    from kitlock.checking import Check, check
     from kitlock.checkouts import Checkout, checkout
     from kitlock.compatibility import compat
+    from kitlock.explaining import Explanation, explain
     from kitlock.exporting.conda import CondaEnvironment, export_conda
     from kitlock.exporting.easybuild import EasyBuildRecipe, easybuild_hooks, export_easybuild
     from kitlock.installing.install import Installation, install
     from kitlock.installing.prefixes import Prefix, installed_prefixes, remove_prefix
     from kitlock.loading import load
+    from kitlock.model.cause import Cause
     from kitlock.model.errors import BuildError, ConflictError, InputError, KitlockError, LockError
     from kitlock.model.install import Install, Inventory
     from kitlock.model.options import Options
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
 __all__ = [
     "BuildError",
     "CacheUsage",
+    "Cause",
+    "Check",
     "Checkout",
     "Compatibility",
     "CondaEnvironment",
@@ -40,6 +45,7 @@ __all__ = [
     "EasyBuildRecipe",
     "Environment",
     "Event",
+    "Explanation",
     "InputError",
     "Install",
     "Installation",
@@ -52,12 +58,14 @@ __all__ = [
     "Result",
     "build",
     "cache_usage",
+    "check",
     "checkout",
     "clear_cache",
     "compat",
     "configure",
     "easybuild_hooks",
     "environment",
+    "explain",
     "export_conda",
     "export_easybuild",
     "install",
@@ -70,13 +78,16 @@ __all__ = [
 
 _HOMES = {
     "cache": ("CacheUsage", "cache_usage", "clear_cache"),
+    "checking": ("Check", "check"),
     "checkouts": ("Checkout", "checkout"),
     "compatibility": ("compat",),
+    "explaining": ("Explanation", "explain"),
     "exporting.conda": ("CondaEnvironment", "export_conda"),
     "exporting.easybuild": ("EasyBuildRecipe", "easybuild_hooks", "export_easybuild"),
     "installing.install": ("Installation", "install"),
     "installing.prefixes": ("Prefix", "installed_prefixes", "remove_prefix"),
     "loading": ("load",),
+    "model.cause": ("Cause",),
     "model.errors": ("BuildError", "ConflictError", "InputError", "KitlockError", "LockError"),
     "model.install": ("Install", "Inventory"),
     "model.options": ("Options",),

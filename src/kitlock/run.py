@@ -119,4 +119,6 @@ class Run:
             write_atomically((self.directory / NAME).resolve(), self.lock.text())
 
     def _explain(self, error: BuildError) -> None:
-        pass
+        from kitlock.explaining import explain_failure
+
+        explain_failure(error, self.plan, self.options, self.directory)

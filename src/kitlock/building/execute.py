@@ -18,9 +18,6 @@ from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener, OpLibrary, Proof, Recipe
 
-#: With less, precompiling beside the compiler could starve it, and is put off until the build is over.
-_MEMORY_FOR_BOTH = 8 << 30
-
 
 @dataclass(frozen=True)
 class Execution:
@@ -71,16 +68,12 @@ class Execution:
         return answer.stdout != b"ninja: no work to do.\n"
 
     def _see_to_headers(self, stack: contextlib.ExitStack) -> None:
-        host = self.plan.host
         is_first_build = not any(output.path.exists() for output in self.recipe.outputs)
         for header in self.recipe.precompiled:
             if not is_first_build:
                 precompiled.wait_for(header, self.listener)
-            if precompiled.is_settled(header) or not self.recipe.makes_precompiled:
-                continue
-            if (host.cores or 1) > 1 and (host.memory_bytes or 0) >= _MEMORY_FOR_BOTH:
-                precompiled.start(header, dict(self.recipe.steps[0].environ))
-            else:
+            # Only once the build is over: even at the lowest priority it would slow the compiler down.
+            if not precompiled.is_settled(header) and self.recipe.makes_precompiled:
                 stack.callback(precompiled.start, header, dict(self.recipe.steps[0].environ))
 
     def _run_steps(self) -> None:

@@ -1,4 +1,4 @@
-"""Precompiled headers in the cache. Making one takes longer than a build, so a process of its own does it meanwhile."""
+"""Precompiled headers in the cache. Making one takes longer than a build, so a process of its own does it later."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from kitlock.files import stamps, write_atomically
 from kitlock.model.work import Event, Listener, Precompiled
 
 #: One that is under way is nearly always done sooner than this, and saves more than the wait.
-_SECONDS_TO_WAIT = 30
+_SECONDS_TO_WAIT = 45
 #: With less room in the cache, one would be dropped as soon as it is made.
 _USUAL_BYTES = 512 << 20
 
@@ -69,12 +69,13 @@ def start(header: Precompiled, environ: dict[str, str]) -> None:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
         check=False,
     )
 
 
 def _make(folder: Path, text: str, argv: list[str], environ: dict[str, str]) -> None:
+    # A session of its own would get a scheduling group of its own, within which niceness means nothing.
+    os.setpgrp()
     os.nice(19)
     folder.mkdir(parents=True, exist_ok=True)
     with _lock(folder).acquire(blocking=False):

@@ -22,6 +22,8 @@ def reporting() -> Iterator[Listener]:
         remark("error", str(error))
         if isinstance(error, BuildError):
             say(error.details, err=True)
+            for finding in error.findings[:1]:
+                remark("hint", f"{finding.summary}\n{finding.fix}")
         if isinstance(error, ConflictError):
             _show(error.conflict)
         if error.hint:

@@ -13,7 +13,6 @@ _SIDE = REACH // 2
 #: With more hits in a block than this, leaving out the signatures already found repays building a new index.
 _CROWD = 100
 _MOST_REMEMBERED = 20_000
-_BLOCKS_BETWEEN_TRIALS = 16
 #: TensorFlow logs a failed kernel as a warning, though it is the error.
 _WARNING = re.compile(
     r"(?i:warning\b ?[:#]|\bnote:)|: [WI] (?!\S*op_kernel)|^[WI](?:\d{4})? |^DEBUG:|\[WARN|caused by: \["
@@ -40,29 +39,21 @@ def find_matches(log: Iterable[Block]) -> list[Match]:
     found: dict[tuple[Signature, Level], Match] = {}
     index, left_out = whole_index(), 0
     dismissed: set[bytes] = set()
-    next_trial = 0
-    for number, block in enumerate(log):
-        data, hits = block.data, 0
-        if number >= next_trial:
-            # Build logs repeat themselves but for numbers, so a block's distinct lines are quicker to rule out.
-            distinct = b" ".join(set(data.translate(None, b"0123456789").split(b"\n")))
-            if len(distinct) > len(data) * 0.7:
-                next_trial = number + _BLOCKS_BETWEEN_TRIALS
-            elif not index.search(b" " + fold(distinct) + b" "):
-                continue
+    for block in log:
+        data, at = block.data, block.start
         # The space stands for the start of the log, and makes a hit's offset that of its word in `data`.
-        folded = b" " + fold(data)
-        at = block.start
-        while (hit := index.search(folded, at)) and hit.start() < block.end:
-            hits += 1
-            start, end = _line_around(data, hit.start(), hit.end() - 2)
+        hits = index.hits(b" " + fold(data))
+        for _, first, beyond in hits:
+            if not at <= first < block.end:
+                continue
+            start, end = _line_around(data, first, beyond - 2)
             # The far part of an enormous line gets a turn of its own.
-            at = min(end, hit.start() + _SIDE // 2)
+            at = min(end, first + _SIDE // 2)
             if (raw := data[start:end]) not in dismissed and _judge(block, start, end, found):
                 if len(dismissed) > _MOST_REMEMBERED:
                     dismissed.clear()
                 dismissed.add(raw)
-        if hits > _CROWD and len(found) > left_out:
+        if len(hits) > _CROWD and len(found) > left_out:
             index, left_out = Index(each for each in signatures() if (each, each.level) not in found), len(found)
     return list(found.values())
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 from typing import Literal
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from kitlock.knowledge.builtin import builtin
 from kitlock.model.install import Kind
@@ -58,7 +59,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def anchor(pattern: str) -> bytes:
-    """The literal text that a pattern starts with, folded, up to any digit: lines are also searched without theirs."""
+    """The literal text that a pattern starts with, folded, up to any digit."""
     literal = _LITERAL.match(pattern)
     assert literal
     text = re.sub(r"\\(.)", r"\1", literal[0])
@@ -66,39 +67,25 @@ def anchor(pattern: str) -> bytes:
 
 
 class Index:
-    """All anchors as one tree of prefixes, tried at the start of each word.
-
-    That is a single pass in the regex engine, whose cost hardly grows with the number of signatures.
-    """
+    """All anchors in one automaton, whose cost does not grow with the number of signatures."""
 
     def __init__(self, wanted: Iterable[Signature]) -> None:
         patterns = ((text, each) for each in wanted for text in each.patterns)
-        entries = [(anchor(text), order, text, each) for order, (text, each) in enumerate(patterns)]
-        self._below: dict[bytes, list[tuple[bytes, int, str, Signature]]] = {}
-        shortest = b"\n"
-        for entry in sorted(entries, key=lambda entry: entry[0]):
-            shortest = shortest if entry[0].startswith(shortest) else entry[0]
-            self._below.setdefault(shortest, []).append(entry)
-        self.search = re.compile(b" " + _tree(list(self._below))).search
+        by_anchor: dict[bytes, list[tuple[int, str, Signature]]] = {}
+        for order, (text, each) in enumerate(patterns):
+            # The space ties it to the start of a word.
+            by_anchor.setdefault(b" " + anchor(text), []).append((order, text, each))
+        self._entries = list(by_anchor.values())
+        self._automaton = BytesAhoCorasick(by_anchor, implementation=Implementation.DFA)
+
+    def hits(self, folded: bytes) -> list[tuple[int, int, int]]:
+        """Each anchor's number, start and end, in the order of their ends."""
+        return self._automaton.find_matches_as_indexes(folded, overlapping=True)
 
     def candidates(self, folded: bytes) -> Iterator[tuple[str, Signature]]:
         """The patterns whose anchors are in this text, in the order of their signatures."""
-        found, at = {}, 0
-        while hit := self.search(folded, at):
-            at = hit.start() + 1
-            for text, order, pattern, signature in self._below[hit[0][1:]]:
-                if folded.startswith(text, at):
-                    found[order, pattern] = signature
-        return ((pattern, found[order, pattern]) for order, pattern in sorted(found))
-
-
-def _tree(words: list[bytes]) -> bytes:
-    """A pattern for sorted words, none of which starts another."""
-    if len(words) == 1:
-        return re.escape(words[0])
-    groups = [(first, [word[1:] for word in same]) for first, same in groupby(words, lambda word: word[:1])]
-    branches = [re.escape(first) + _tree(rests) for first, rests in groups]
-    return branches[0] if len(branches) == 1 else b"(?:" + b"|".join(branches) + b")"
+        entries = (entry for number in {hit[0] for hit in self.hits(folded)} for entry in self._entries[number])
+        return ((pattern, signature) for _, pattern, signature in sorted(entries, key=lambda entry: entry[0]))
 
 
 @cache

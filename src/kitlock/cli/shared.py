@@ -39,7 +39,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "root": {"metavar": "DIR", "help": "Look at the machine unpacked at DIR instead of this one."},
     "locked": {"is_flag": True, "help": "Refuse to change kitlock.lock."},
-    "offline": {"is_flag": True, "help": "Choose nothing that has to be downloaded."},
+    "offline": {"is_flag": True, "help": "Use nothing that has to be downloaded."},
     "dry-run": {"is_flag": True, "help": "Say what would be done, and write nothing."},
 }
 PINS = (*PINNABLE, "gpu-arch", "cpu")

@@ -43,8 +43,10 @@ def find_matches(log: Iterable[Block]) -> list[Match]:
         data, at = block.data, block.start
         # The space stands for the start of the log, and makes a hit's offset that of its word in `data`.
         hits = index.hits(b" " + fold(data))
-        for _, first, beyond in hits:
+        for anchor, first, beyond in hits:
             if not at <= first < block.end:
+                continue
+            if not index.may_match(anchor, data[first : first + _SIDE].partition(b"\n")[0]):
                 continue
             start, end = _line_around(data, first, beyond - 2)
             # The far part of an enormous line gets a turn of its own.

@@ -21,6 +21,7 @@ FILES = ("resources", "loading", "cuda", "libraries", "compiler", "python", "baz
 Level = Literal["overriding", "sure", "vague", "warning", "error", "wrapper", "success"]
 
 _LITERAL = re.compile(r"(?:(?:[^\\.^$*+?{}\[\]|()]|\\[^\w])(?![*?{]))*")
+_PLAIN_CHOICE = re.compile(r"\(\?:([\w |-]+)\)(?![*+?{])")
 _BREAKS = bytes([*range(33), *range(127, 256)]) + b"'\"`([]>*"
 _FOLD = bytes(32 if byte in _BREAKS else byte for byte in bytes(range(256)).lower())
 
@@ -66,6 +67,16 @@ def anchor(pattern: str) -> bytes:
     return fold(re.split("[0-9]", text)[0].encode())
 
 
+def anchors(pattern: str) -> set[bytes]:
+    """The anchor, taken further through a plain choice that follows it: the longer, the fewer lines it is in."""
+    literal = _LITERAL.match(pattern)
+    assert literal
+    choice = _PLAIN_CHOICE.match(pattern, literal.end())
+    if not choice:
+        return {anchor(pattern)}
+    return {each for word in choice[1].split("|") for each in anchors(literal[0] + word + pattern[choice.end() :])}
+
+
 class Index:
     """All anchors in one automaton, whose cost does not grow with the number of signatures."""
 
@@ -74,13 +85,20 @@ class Index:
         by_anchor: dict[bytes, list[tuple[int, str, Signature]]] = {}
         for order, (text, each) in enumerate(patterns):
             # The space ties it to the start of a word.
-            by_anchor.setdefault(b" " + anchor(text), []).append((order, text, each))
+            for start in sorted(anchors(text)):
+                by_anchor.setdefault(b" " + start, []).append((order, text, each))
         self._entries = list(by_anchor.values())
         self._automaton = BytesAhoCorasick(by_anchor, implementation=Implementation.DFA)
 
     def hits(self, folded: bytes) -> list[tuple[int, int, int]]:
         """Each anchor's number, start and end, in the order of their ends."""
         return self._automaton.find_matches_as_indexes(folded, overlapping=True)
+
+    def may_match(self, number: int, rest: bytes) -> bool:
+        """A quick look at the line from an anchor on, which rules out most hits."""
+        text = " ".join(rest.decode(errors="ignore").split())
+        patterns = (pattern for _, pattern, _ in self._entries[number])
+        return not text.isprintable() or any(each[0] == " " or compiled(each).match(text) for each in patterns)
 
     def candidates(self, folded: bytes) -> Iterator[tuple[str, Signature]]:
         """The patterns whose anchors are in this text, in the order of their signatures."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import filelock
 
-from kitlock.files import cache_dir
+from kitlock.files import cache_dir, size_of
 from kitlock.model.errors import InputError
 
 #: The lock file of an entry that a process is working in.
@@ -42,7 +42,7 @@ def limit() -> int:
 
 def cache_usage() -> CacheUsage:
     """How much the cache holds."""
-    return CacheUsage(cache_dir(), {part: sum(map(_size, _entries([part]))) for part in (*_LARGE, *_SMALL)}, limit())
+    return CacheUsage(cache_dir(), {part: sum(map(size_of, _entries([part]))) for part in (*_LARGE, *_SMALL)}, limit())
 
 
 def clear_cache() -> int:
@@ -55,7 +55,7 @@ def clear_cache() -> int:
 def prune() -> None:
     """Drop what has gone unused for longest, until the rest is within the limit."""
     with contextlib.suppress(OSError):  # Another process is at it too.
-        sizes = {entry: _size(entry) for entry in sorted(_entries(_LARGE), key=os.path.getmtime)}
+        sizes = {entry: size_of(entry) for entry in sorted(_entries(_LARGE), key=os.path.getmtime)}
         excess = sum(sizes.values()) - limit()
         for entry in sizes:
             if excess > 0:
@@ -68,19 +68,10 @@ def _entries(parts: Iterable[str]) -> list[Path]:
     return [entry for entry in found if re.fullmatch(r"(.*-)?[0-9a-f]{12}", entry.name) and not entry.is_symlink()]
 
 
-def _size(entry: Path) -> int:
-    total = 0
-    for folder, _, files in os.walk(entry):
-        for name in files:
-            with contextlib.suppress(OSError):
-                total += os.lstat(os.path.join(folder, name)).st_size
-    return total
-
-
 def _remove(entry: Path) -> int:
     try:
         with filelock.FileLock(entry / IN_USE).acquire(blocking=False):
-            size = _size(entry)
+            size = size_of(entry)
             shutil.rmtree(entry, ignore_errors=True)
             return size
     except OSError:  # filelock's Timeout is one.

@@ -14,9 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import filelock
-
 from kitlock.building.runner import run_step
+from kitlock.building.workspace import exclusive
 from kitlock.files import data_dir, write_atomically
 from kitlock.model.errors import BuildError, InputError, KitlockError
 from kitlock.model.work import Event, Listener, Step
@@ -87,7 +86,8 @@ def checkout(
         tag, commit = _choose(wanted, version, clone, offline)
         name = tag.removeprefix("v")
         folder = folder or _path(f"tensorflow-{name}")
-        with contextlib.nullcontext() if dry_run else _one_at_a_time(listener):
+        # One lock for all clones, since runs with different repositories may want the same folder.
+        with contextlib.nullcontext() if dry_run else exclusive(data_dir(), listener, "another kitlock checkout"):
             held = _held_commit(folder, clone)
             if held not in (None, commit):
                 raise InputError(f"{folder} holds another commit than {tag}", hint="name a new or empty folder")
@@ -168,22 +168,6 @@ def _entry_of(folder: Path) -> Path | None:
         return None
     match = re.fullmatch(rb"gitdir: ([^\0\n]+)\n?", link.read_bytes())
     return Path(os.path.realpath(folder / os.fsdecode(match[1]))) if match else None
-
-
-@contextlib.contextmanager
-def _one_at_a_time(listener: Listener) -> Iterator[None]:
-    """One lock for all clones, since runs with different repositories may want the same folder."""
-    data_dir().mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(data_dir() / "checkout.lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        listener(Event("note", "waiting for another kitlock checkout to finish"))
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class _Clone:

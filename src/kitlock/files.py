@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from kitlock.model.errors import KitlockError
 
 
 def cache_dir() -> Path:
@@ -22,6 +25,25 @@ def data_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("kitlock")
+
+
+@contextlib.contextmanager
+def file_errors() -> Iterator[None]:
+    """A full disk or a read-only folder is the user's to mend, and no bug."""
+    try:
+        yield
+    except OSError as error:
+        where = error.filename2 or error.filename
+        raise KitlockError(f"{where}: {error.strerror}" if where else str(error)) from error
+
+
+def size_of(top: Path) -> int:
+    total = 0
+    for folder, _, files in os.walk(top):
+        for name in files:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
 
 
 def stamps(paths: Iterable[str | Path]) -> list[tuple[int, int] | None]:

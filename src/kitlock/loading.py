@@ -18,7 +18,7 @@ from types import ModuleType
 import filelock
 
 from kitlock import cache
-from kitlock.files import cache_dir, stamps, write_atomically
+from kitlock.files import cache_dir, file_errors, stamps, write_atomically
 from kitlock.model.errors import BuildError, InputError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.work import Listener, Proof
@@ -26,7 +26,7 @@ from kitlock.projects.op.commands import OpSources
 from kitlock.projects.op.project import OpProject
 from kitlock.projects.op.sources import sources_of
 from kitlock.projects.plain_paths import digest
-from kitlock.run import Run, Subject, file_errors
+from kitlock.run import Run, Subject
 from kitlock.settings import LibrarySettings, Settings, library_settings
 
 #: With other values of these, the choices of an earlier call are not kept.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from kitlock.building.scripts import is_current, run_script
 from kitlock.building.workspace import exclusive, fresh_log, lay_out
 from kitlock.files import write_atomically
 from kitlock.lock import NAME, Lock
-from kitlock.model.errors import BuildError, KitlockError
+from kitlock.model.errors import BuildError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.plan import Finding, Plan
 from kitlock.model.work import Event, Listener, Recipe, Result
@@ -23,16 +22,6 @@ from kitlock.projects.adapter import Invocation, Project, Purpose
 from kitlock.projects.recognise import recognise
 from kitlock.scanning import existing_folder
 from kitlock.settings import Settings, read_settings
-
-
-@contextlib.contextmanager
-def file_errors() -> Iterator[None]:
-    """A full disk or a read-only folder is the user's to mend, and no bug."""
-    try:
-        yield
-    except OSError as error:
-        where = error.filename2 or error.filename
-        raise KitlockError(f"{where}: {error.strerror}" if where else str(error)) from error
 
 
 class Subject(NamedTuple):

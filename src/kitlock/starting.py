@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 from string import Template
 
+from kitlock.files import file_errors
 from kitlock.model.errors import InputError
 from kitlock.model.options import PathArgument
-from kitlock.run import file_errors
 
 #: Each file of the project, with its template.
 _FILES = {

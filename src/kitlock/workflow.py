@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from kitlock.building.workspace import lay_out
 from kitlock.compatibility import release
+from kitlock.files import file_errors
 from kitlock.model.errors import InputError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.work import Environment, Listener, Result
 from kitlock.projects.recognise import numbered_tensorflow
-from kitlock.run import Run, Subject, file_errors
+from kitlock.run import Run, Subject
 
 
 def configure(

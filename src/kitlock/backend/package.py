@@ -10,13 +10,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
+from kitlock.files import file_errors
 from kitlock.lock import read_lock
 from kitlock.model.errors import InputError
 from kitlock.model.options import Options
 from kitlock.model.work import Listener, Result
 from kitlock.projects.op.project import OpProject
 from kitlock.projects.plain_paths import digest
-from kitlock.run import Run, Subject, file_errors
+from kitlock.run import Run, Subject
 from kitlock.settings import Settings, read_settings
 from kitlock.tables import Table
 

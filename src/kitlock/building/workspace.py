@@ -16,14 +16,14 @@ from kitlock.model.work import Event, Layout, Listener
 
 
 @contextlib.contextmanager
-def exclusive(work_dir: Path, listener: Listener) -> Iterator[None]:
+def exclusive(work_dir: Path, listener: Listener, rival: str = "another kitlock in this project") -> Iterator[None]:
     """Wait for any other run in this folder. The system frees the lock of one that is killed."""
     work_dir.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(work_dir / "running")
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        listener(Event("note", "waiting for another kitlock in this project to finish"))
+        listener(Event("note", f"waiting for {rival} to finish"))
         lock.acquire()
     try:
         yield

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kitlock.files import write_atomically
+from kitlock.files import file_errors, write_atomically
 from kitlock.installing import prefixes
 from kitlock.installing.channel import Channel, Records, Unsolvable
 from kitlock.installing.condarc import read_access
@@ -74,7 +74,7 @@ def install(
     options = options or Options()
     if options.root is not None and not dry_run:
         raise InputError("--root describes another machine, so nothing can be installed with it", hint="add --dry-run")
-    with prefixes.file_errors():
+    with file_errors():
         job = _Job.of(existing_folder(directory), options, listener or (lambda _: None))
         there_before = prefixes.names()
         proposal = job.propose()

@@ -13,8 +13,8 @@ from pathlib import Path
 import filelock
 
 from kitlock.discovery.places import PREFIXES, UNFINISHED
-from kitlock.files import data_dir
-from kitlock.model.errors import InputError, KitlockError, suggest
+from kitlock.files import data_dir, file_errors, size_of
+from kitlock.model.errors import InputError, suggest
 from kitlock.model.work import Event, Listener
 
 _RECORD = "kitlock-prefix.json"
@@ -63,7 +63,7 @@ def names() -> list[str]:
 
 def read_prefix(name: str) -> Prefix:
     path = home_of(name)
-    size = _size(path)
+    size = size_of(path)
     try:
         record = json.loads((path / _RECORD).read_bytes())
         kind, version, packages = str(record["kind"]), str(record["version"]), tuple(map(str, record["packages"]))
@@ -103,15 +103,6 @@ def publish(prefix: Prefix, folder: Path, scratch: Path) -> None:
     folder.rename(prefix.path)
 
 
-@contextlib.contextmanager
-def file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = error.filename2 or error.filename
-        raise KitlockError(f"{where}: {error.strerror}" if where else str(error)) from error
-
-
 def _retire(prefix: Prefix, scratch: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
         prefix.path.rename(scratch / f"old-{prefix.name}")
@@ -125,12 +116,3 @@ def _delete(top: Path) -> None:
                 if not os.path.islink(path):
                     os.chmod(path, 0o700)
     shutil.rmtree(top, ignore_errors=True)
-
-
-def _size(top: Path) -> int:
-    total = 0
-    for folder, _, files in os.walk(top):
-        for name in files:
-            with contextlib.suppress(OSError):
-                total += os.lstat(os.path.join(folder, name)).st_size
-    return total

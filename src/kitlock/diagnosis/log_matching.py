@@ -101,11 +101,20 @@ def _judge(block: Block, start: int, end: int, found: dict[tuple[Signature, Leve
     return is_settled
 
 
+def is_aside(text: str) -> bool:
+    """Whether a line is only a warning, a note or quoted code."""
+    return _is_warning(text) or bool(_QUOTED_CODE.match(text))
+
+
+def _is_warning(text: str) -> bool:
+    warning = _WARNING.search(text)
+    return bool(warning and not _ERROR.search(text, 0, warning.start()))
+
+
 def _level(signature: Signature, text: str) -> Level | None:
     if signature.level in ("success", "warning"):
         return signature.level
-    warning = _WARNING.search(text)
-    if warning and not _ERROR.search(text, 0, warning.start()):
+    if _is_warning(text):
         return "warning" if signature.cause else None
     if _QUOTED_CODE.match(text):
         return "vague" if signature.cause else None

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from kitlock.diagnosis.log_matching import Match
+from kitlock.diagnosis.log_matching import Match, is_aside
+from kitlock.diagnosis.log_reading import shown
 from kitlock.diagnosis.log_signatures import compiled
+from kitlock.diagnosis.log_topics import guess, says
 from kitlock.knowledge.builtin import builtin
 
 
@@ -24,6 +26,16 @@ def first_error(matches: Sequence[Match]) -> Match | None:
     return None
 
 
+def _other_trouble(warning: Match) -> bool:
+    """Whether an error in words that no signature knows comes soon after, and is not one that the warning leads to."""
+    leads_to = about(warning.signature.cause).get("leads_to")
+    for raw in warning.after.split("\n")[1:]:
+        text = shown(raw.encode())
+        if not is_aside(text) and says("trouble", text) and not says("routine", text):
+            return says("unrelated", text) or not (leads_to and compiled(leads_to).search(text))
+    return False
+
+
 def likeliest_first(matches: Sequence[Match]) -> list[Match]:
     """One match for each cause. An earlier error comes first, as later ones tend to follow from it."""
 
@@ -34,11 +46,15 @@ def likeliest_first(matches: Sequence[Match]) -> list[Match]:
 
     def mattered(warning: Match) -> bool:
         if error is None:
-            return not at("success")
+            return not at("success") and not _other_trouble(warning)
+        if says("unrelated", error.text):
+            return False
         leads_to = about(warning.signature.cause).get("leads_to")
         return bool(leads_to and compiled(leads_to).search(error.text))
 
     ranked = at("overriding") + at("sure") or [*filter(mattered, at("warning"))] or at("vague")
+    if not ranked and (guessed := guess(error, matches)):
+        ranked = [guessed]
     causes: dict[str, Match] = {}
     for match in ranked:
         causes.setdefault(match.signature.cause, match)

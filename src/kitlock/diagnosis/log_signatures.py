@@ -18,7 +18,7 @@ FILES = ("resources", "loading", "cuda", "libraries", "compiler", "python", "baz
 
 #: `overriding` explains whatever else failed, `sure` is an error that names its cause, `vague` counts when nothing
 #: better is found, and `warning` is also printed by healthy runs. The rest name no cause: see errors.toml.
-Level = Literal["overriding", "sure", "vague", "warning", "error", "wrapper", "success"]
+Level = Literal["overriding", "sure", "vague", "warning", "error", "wrapper", "complaint", "success"]
 
 _LITERAL = re.compile(r"(?:(?:[^\\.^$*+?{}\[\]|()]|\\[^\w])(?![*?{]))*")
 _PLAIN_CHOICE = re.compile(r"\(\?:([\w |-]+)\)(?![*+?{])")

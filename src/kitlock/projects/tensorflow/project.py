@@ -192,7 +192,7 @@ class TensorFlowProject:
             *([f"cd {shlex.quote(str(self.root))}"] if self.release.root else []),
             *([shlex.join(["unset", *dropped])] if dropped else []),
             " \\\n   ".join(["export", *assignments]),
-            "./configure < /dev/null",
+            "bash ./configure < /dev/null",
             shlex.join([str(bazel), "build", *options, f"//{package}:{name}"]),
             *([f'bazel-bin/{package}/{name} "$PWD/{_WHEEL_HOUSE}"'] if name != "wheel" else []),
         ]

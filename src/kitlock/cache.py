@@ -12,7 +12,7 @@ from pathlib import Path
 
 import filelock
 
-from kitlock.files import cache_dir, size_of
+from kitlock.files import cache_dir, file_errors, size_of
 from kitlock.model.errors import InputError
 
 #: The lock file of an entry that a process is working in.
@@ -47,8 +47,9 @@ def cache_usage() -> CacheUsage:
 
 def clear_cache() -> int:
     """Remove all that is not in use, and return the bytes freed. Projects have to be configured again."""
-    for file in cache_dir().glob("probes-*.json"):
-        file.unlink(missing_ok=True)
+    with file_errors():
+        for file in cache_dir().glob("probes-*.json"):
+            file.unlink(missing_ok=True)
     return sum(map(_remove, _entries((*_LARGE, *_SMALL))))
 
 

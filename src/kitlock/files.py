@@ -9,10 +9,12 @@ from pathlib import Path
 
 from kitlock.model.errors import KitlockError
 
+Stamp = tuple[int, int, int]
+
 
 def cache_dir() -> Path:
     if chosen := os.environ.get("KITLOCK_CACHE_DIR"):
-        return Path(chosen).absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     import platformdirs
 
     return platformdirs.user_cache_path("kitlock")
@@ -21,7 +23,7 @@ def cache_dir() -> Path:
 def data_dir() -> Path:
     """For what cannot be made again, and so must outlive a cleared cache."""
     if chosen := os.environ.get("KITLOCK_DATA_DIR"):
-        return Path(chosen).absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     import platformdirs
 
     return platformdirs.user_data_path("kitlock")
@@ -46,15 +48,15 @@ def size_of(top: Path) -> int:
     return total
 
 
-def stamps(paths: Iterable[str | Path]) -> list[tuple[int, int] | None]:
-    """What changes whenever a file does: its size and its time. None stands for a missing one."""
+def stamps(paths: Iterable[str | Path]) -> list[Stamp | None]:
+    """What changes whenever a file does: its size, its time and its inode. None stands for a missing one."""
 
-    def stamp(path: str | Path) -> tuple[int, int] | None:
+    def stamp(path: str | Path) -> Stamp | None:
         try:
             status = os.stat(path)
         except OSError:
             return None
-        return status.st_size, status.st_mtime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ino
 
     return list(map(stamp, paths))
 

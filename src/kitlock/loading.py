@@ -10,7 +10,7 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -85,6 +85,8 @@ def load(
 
 
 def _listed(values: PathArgument | Sequence[PathArgument]) -> list[str]:
+    if isinstance(values, Mapping):
+        raise InputError(f"load() takes a list, not {values!r}", hint='write a define as "NAME=value"')
     return [os.fspath(each) for each in ([values] if isinstance(values, str | os.PathLike) else values)]
 
 

@@ -26,7 +26,12 @@ _FILES = {
     "tests/test_$name.py": "test.py",
 }
 #: A package of such a name would hide what the project needs, or be one of its other folders.
-_TAKEN = frozenset(["tensorflow", "numpy", "keras", "google", "absl", "kitlock", "tests", "ops", "build", "dist"])
+_TAKEN = frozenset(
+    ["tensorflow", "tensorboard", "keras", "numpy", "google", "absl", "six", "wrapt", "gast", "astunparse", "h5py",
+     "flatbuffers", "grpc", "ml_dtypes", "opt_einsum", "termcolor", "requests", "typing_extensions", "packaging",
+     "setuptools", "pip", "wheel", "pytest", "kitlock", "click", "rich", "ninja", "filelock", "platformdirs",
+     "tests", "ops", "build", "dist"]
+)  # fmt: skip
 
 
 def new(path: PathArgument, *, dry_run: bool = False) -> tuple[Path, ...]:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from kitlock import Options, scan
+from kitlock.building.loader import Loader
 from kitlock.building.verify import prove_library
 from kitlock.discovery.python import active_python
 from kitlock.model.errors import BuildError
@@ -59,11 +60,11 @@ def test_a_library_is_proved_with_a_relative_pythonpath(root, monkeypatch):
     put(root / "packages/tensorflow/__init__.py", "raise ImportError('the one in packages')")
     put(root / "json.py", "raise SystemExit(1)")
     monkeypatch.chdir(root)
-    install = SimpleNamespace(path=sys.executable, label="TensorFlow")
+    install = SimpleNamespace(path=sys.executable, label="TensorFlow", version=None)
     plan = SimpleNamespace(uses_gpu=False, selected={"python": install, "tensorflow": install})
     library = SimpleNamespace(path=put(root / "op.so"), gpu_archs=())
     with pytest.raises(BuildError) as failure:
-        prove_library(library, plan, {"PYTHONPATH": "packages"}, root / "log")
+        prove_library(library, plan, Loader(plan, {"PYTHONPATH": "packages"}), root / "log")
     assert "the one in packages" in failure.value.details
 
 

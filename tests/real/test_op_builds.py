@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -73,8 +74,10 @@ def test_a_replaced_compiler_rebuilds_even_if_it_is_older(tmp_path, target):
 
 def test_interrupted_builds_and_two_at_once_leave_a_working_project(copy_example, target):
     argv = [sys.executable, "-m", "kitlock", "build", copy_example(), "--python", target, "--cpu"]
+    # A shell's background job inherits an ignored SIGINT.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
-        with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
+        with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, preexec_fn=heeding) as run:
             next(line for line in run.stderr if line.startswith("compiling"))
             run.send_signal(stop)
             assert "Traceback" not in run.stderr.read()

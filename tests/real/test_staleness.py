@@ -141,3 +141,26 @@ def test_several_processes_may_load_at_once_and_a_corrupt_cache_is_made_again(py
             if not os.path.islink(path):
                 shutil.copyfile(sys.executable, path)
     assert by_load(python) == "11111"
+
+
+def test_an_older_file_in_a_sources_place_and_a_damaged_library_are_noticed(python, tmp_path):
+    older = put(tmp_path / "older.h", "#define OF_HEADER 2\n")
+    assert by_build(python) == "11111"
+    older.replace(tmp_path / "project/own.h")
+    assert by_build(python) == "11121"
+    put(tmp_path / "project/build/kitlock/ops.so", "damaged")
+    assert by_build(python) == "11121"
+
+
+def test_a_wheel_carries_its_own_libraries_and_leaves_the_build_in_place(python, tmp_path):
+    project = tmp_path / "project"
+    helper = put(tmp_path / "helper.c", "int helper(void) { return 7; }")
+    subprocess.run(["gcc", "-shared", "-fPIC", helper, "-o", project / "probe/libhelper.so"], check=True)
+    put(project / "pyproject.toml", PYPROJECT + 'libraries = ["probe/libhelper.so"]\n')
+    put(project / "op.cc", 'extern "C" int helper();\nextern "C" int value() { return helper(); }\n')
+    by_build(python)
+    in_place = (project / "probe/ops.so").resolve().stat()
+    output(python, "-m", "pip", "install", "--no-build-isolation", "--no-deps", "--no-index", "-Ccpu=1", "./project")
+    assert (project / "probe/ops.so").resolve().stat().st_mtime_ns == in_place.st_mtime_ns
+    shutil.rmtree(project)
+    assert output(python, "-c", "import probe; print(probe.value())") == "7"

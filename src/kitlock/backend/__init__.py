@@ -17,7 +17,7 @@ def build_wheel(
 ) -> str:
     with reporting() as listener:
         package = Package.read(Path.cwd())
-        result = package.build(options_from(config_settings, package.root), listener, precompiles=False)
+        result = package.build(options_from(config_settings, package.root), listener, editable=False)
         return archives.write_wheel(package, result, package.contents(result), Path(wheel_directory))
 
 
@@ -26,7 +26,7 @@ def build_editable(
 ) -> str:
     with reporting() as listener:
         package = Package.read(Path.cwd())
-        result = package.build(options_from(config_settings, package.root), listener, precompiles=True)
+        result = package.build(options_from(config_settings, package.root), listener, editable=True)
         files = editable.hook_files(package, config_settings or {})
         return archives.write_wheel(package, result, files, Path(wheel_directory), [package.own_requirement])
 

@@ -20,6 +20,7 @@ from packaging.requirements import Requirement
 from kitlock import __version__
 from kitlock.backend.package import Package
 from kitlock.files import write_atomically
+from kitlock.model.errors import InputError
 from kitlock.model.install import Install
 from kitlock.model.work import Result
 
@@ -35,6 +36,10 @@ def write_wheel(
     tag = f"py3-none-{re.sub(r'[-.]', '_', sysconfig.get_platform())}"
     metadata = package.metadata
     tensorflow = _requirement(result.plan.selected["tensorflow"])
+    built_for = result.plan.selected["tensorflow"]
+    for own in metadata.dependencies:
+        if own.name == tensorflow.name and not own.marker and not own.specifier.contains(str(built_for.version), True):
+            raise InputError(f"the project requires {own}, but this is a build for {built_for.label}")
     dependencies = [*metadata.dependencies, tensorflow, *map(Requirement, requires)]
     info = {
         "METADATA": bytes(replace(metadata, dependencies=dependencies).as_rfc822()),
@@ -86,7 +91,7 @@ def _record(members: Mapping[str, bytes], own_name: str) -> bytes:
 def write_sdist(package: Package, folder: Path) -> str:
     # The wheel adds the TensorFlow that it is built for.
     metadata = replace(package.metadata, metadata_version=None, dynamic_metadata=["Requires-Dist"])
-    members = {str(path.relative_to(package.root)): path for path in _source_files(package.root, folder.resolve())}
+    members = {str(path.relative_to(package.root)): path for path in _source_files(package, folder.resolve())}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", format=tarfile.PAX_FORMAT) as sdist:
         for name, path in {**members, "PKG-INFO": None}.items():
@@ -100,14 +105,10 @@ def write_sdist(package: Package, folder: Path) -> str:
     return file.name
 
 
-def _source_files(root: Path, output: Path) -> Iterator[Path]:
-    for name, children, files in os.walk(root):
-        folder = Path(name)
-        if folder != root and (folder == output or "pyvenv.cfg" in files or "conda-meta" in children):
-            children.clear()
-            continue
-        left_out = ("__pycache__", *(_NOT_IN_AN_SDIST if folder == root else ()))
-        children[:] = sorted(child for child in children if child not in left_out and not child.startswith("."))
-        for path in (folder / file for file in sorted(files) if file not in left_out and not file.startswith(".")):
-            if path.is_file() and path.suffix != ".whl" and not path.resolve().is_relative_to(root / "build"):
-                yield path
+def _source_files(package: Package, output: Path) -> Iterator[Path]:
+    def left_out(path: Path) -> bool:
+        is_environment = (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
+        is_made = path.suffix == ".whl" or (path.parent == package.root and path.name in _NOT_IN_AN_SDIST)
+        return is_environment or is_made or path == output
+
+    return package.files(package.root, left_out)

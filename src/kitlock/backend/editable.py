@@ -53,7 +53,7 @@ def rebuild(root: str, config: ConfigSettings) -> None:
 
     try:
         package = Package.read(Path(root))
-        package.build(options_from(config, package.root), tell, precompiles=True)
+        package.build(options_from(config, package.root), tell, editable=True)
     except KitlockError as error:
         details = error.details if isinstance(error, BuildError) else ""
         message = f"the ops in {root} cannot be brought up to date: {error}"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
@@ -53,7 +54,7 @@ class Package:
                 f"{root} has no Python package {name}", hint='name its folder under [tool.kitlock]: package = "DIR"'
             )
         requires = table.table("build-system").strings("requires")
-        own = next((each for each in requires if Requirement(each).name.lower() == "kitlock"), "kitlock")
+        own = next((each for each in requires if re.match(r"(?i)\s*kitlock(?![\w.-])", each)), "kitlock")
         return cls(root, settings._replace(package=folder), metadata, folder, own)
 
     @property
@@ -68,27 +69,38 @@ class Package:
             top = top.parent
         return top
 
-    def build(self, options: Options, listener: Listener | None, precompiles: bool) -> Result:
+    def build(self, options: Options, listener: Listener | None, editable: bool) -> Result:
         """With the lock's choices, which it leaves as they are."""
         with file_errors():
-            project = replace(OpProject.read(self.root, self.settings), precompiles=precompiles)
+            project = replace(OpProject.read(self.root, self.settings), precompiles=editable)
             lock, python = read_lock(self.root), Path(os.path.abspath(options.pins["python"]))
-            # Each interpreter keeps its own objects, so that neither has the other's built again.
-            if not lock or "python" not in lock.entries or lock.entries["python"].path.parent != python.parent:
-                project = replace(project, work_dir=self.root / f"build/kitlock-{digest(python.parent)}")
-            return Run.prepare(Subject(project, self.root, self.settings), options, "build", listener).build(
-                writes_lock=False
-            )
+            others = {kind: pin for kind, pin in options.pins.items() if kind != "python"}
+            choices = (others or None, options.gpu_arch, options.cpu or None)
+            locked = lock.entries.get("python") if lock else None
+            # Any other build than the lock's keeps its own objects, and leaves that one as it is.
+            if any(choices) or not locked or locked.path.parent != python.parent:
+                project = replace(project, work_dir=self.root / f"build/kitlock-{digest(python.parent, choices)}")
+            if not editable and all((self.folder / f"{each.name}.so").exists() for each in project.libraries):
+                project = replace(project, package=None)
+            run = Run.prepare(Subject(project, self.root, self.settings), options, "build", listener)
+            return run.build(writes_lock=False)
+
+    def files(self, top: Path, left_out: Callable[[Path], bool]) -> Iterator[Path]:
+        """Those under a folder, through links too, without what is hidden or was built."""
+
+        def visit(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+            for path in sorted(folder.iterdir()):
+                real = path.resolve()
+                if path.name.startswith((".", "__pycache__")) or left_out(path) or real in above:
+                    continue
+                if real.is_relative_to(self.root / "build"):
+                    continue
+                yield from visit(path, (*above, real)) if path.is_dir() else [path] if path.is_file() else []
+
+        return visit(top, (top.resolve(),))
 
     def contents(self, result: Result) -> dict[str, Path | bytes]:
         """The wheel's files by their names in it."""
-        files = [
-            path
-            for path in sorted(self.top.rglob("*"))
-            if path.is_file() and path.suffix not in _SOURCE_SUFFIXES
-            if not any(part.startswith((".", "__pycache__")) for part in path.relative_to(self.top).parts)
-            # A link to a library of some other build.
-            if not (path.is_symlink() and path.resolve().is_relative_to(self.root / "build"))
-        ]
+        files = self.files(self.top, lambda path: path.suffix in _SOURCE_SUFFIXES)
         named = {path: path for path in files} | {self.folder / each.name: each for each in result.artifacts}
         return {str(place.relative_to(self.top.parent)): path for place, path in named.items()}

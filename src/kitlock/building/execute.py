@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kitlock.building import precompiled
+from kitlock.building import freshness, precompiled
 from kitlock.building.loader import Loader
 from kitlock.building.proofs import ProofStore
 from kitlock.building.runner import run_step
-from kitlock.files import stamps
+from kitlock.files import Stamp, stamps
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener, OpLibrary, Proof, Recipe
@@ -42,7 +42,11 @@ class Execution:
                 if self.recipe.outputs:
                     waiting.append(stack.enter_context(contextlib.closing(Loader(self.plan, self.environ))))
                 self._see_to_headers(stack)
-                self._run_steps()
+                try:
+                    self._run_steps()
+                finally:
+                    if self.recipe.dry_run:
+                        freshness.record(self.recipe.dry_run, self.recipe.edges)
             proofs = list(self._prove_libraries(waiting))
         if self.recipe.inquiry and self.plan.uses_gpu and proofs and not any(each.gpu_code for each in proofs):
             self._warn("this is a GPU build, but none of these libraries holds GPU code")
@@ -57,15 +61,16 @@ class Execution:
             self._warn(warning)
         return tuple(proofs)
 
-    def _wheels(self) -> list[tuple[int, int] | None]:
+    def _wheels(self) -> list[Stamp | None]:
         return stamps(sorted(self.recipe.wheel.folder.glob("*.whl"))) if self.recipe.wheel else []
 
     def _has_work(self) -> bool:
         step = self.recipe.dry_run
         if step is None:
             return True
+        freshness.discard_stale(step)
         answer = subprocess.run(step.argv, cwd=step.cwd, env=step.environ, capture_output=True, check=False)
-        return answer.stdout != b"ninja: no work to do.\n"
+        return len(self.recipe.steps) > 1 or answer.stdout != b"ninja: no work to do.\n"
 
     def _see_to_headers(self, stack: contextlib.ExitStack) -> None:
         is_first_build = not any(output.path.exists() for output in self.recipe.outputs)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from kitlock.cli.progress import showing_progress
 from kitlock.cli.text import remark, say
+from kitlock.files import file_errors
 from kitlock.model.errors import BuildError, ConflictError, KitlockError
 from kitlock.model.plan import Conflict
 from kitlock.model.work import Listener
@@ -16,7 +17,7 @@ from kitlock.model.work import Listener
 @contextlib.contextmanager
 def reporting() -> Iterator[Listener]:
     try:
-        with showing_progress() as listener:
+        with file_errors(), showing_progress() as listener:
             yield listener
     except KitlockError as error:
         remark("error", str(error))

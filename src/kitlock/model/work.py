@@ -127,6 +127,8 @@ class Recipe:
     makes_precompiled: bool = True
     #: A Ninja dry run, which tells whether the steps have anything to do.
     dry_run: Step | None = None
+    #: Ninja's outputs, each with the inputs that its file names.
+    edges: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     steps: tuple[Step, ...]
     outputs: tuple[OpLibrary, ...] = ()
     inquiry: Inquiry | None = None

@@ -33,6 +33,8 @@ class OpSources:
     directory: Path
     settings: LibrarySettings
     sources: tuple[Path, ...]
+    #: The Python package that the library will be in.
+    package: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +54,15 @@ class Commands:
     """`name_of` gives the name by which the commands reach a path. With a `work_dir` they use precompiled headers."""
 
     def __init__(
-        self, library: OpSources, plan: Plan, name_of: Callable[[Path], str], work_dir: Path | None = None
+        self,
+        library: OpSources,
+        plan: Plan,
+        name_of: Callable[[Path], str],
+        work_dir: Path | None = None,
+        ambient: str = "",
     ) -> None:
+        #: Stands for the variables that steer the compiler.
+        self.ambient = ambient
         self.library, self.plan, self.name_of, self.work_dir = library, plan, name_of, work_dir
         self.settings = library.settings
         self.tensorflow = plan.the("tensorflow", TensorFlow)
@@ -108,7 +117,7 @@ class Commands:
 
     def _identity(self, on_gpu: bool) -> str:
         kinds = ("cuda", *LIBRARY_KINDS.values()) if on_gpu else ("tensorflow", "mpi", *COMPILERS)
-        return op_toolchain.identity(self.plan, *kinds)
+        return op_toolchain.identity(self.plan, *kinds) + self.ambient
 
     def _stamps(self) -> tuple[str, ...]:
         return tuple(self._stamp(on_gpu) for on_gpu in sorted({False, self.plan.uses_gpu}))
@@ -240,7 +249,7 @@ class Commands:
             *self._driver(),
             "-shared",
             *objects,
-            *files,
+            *(word for file in files for word in self._naming(file)),
             *flags,
             *self.settings.link_flags,
             "-o",
@@ -253,6 +262,11 @@ class Commands:
             commands=(link, ("mv", "-f", f"{output}.new", output)),
             inputs=(*(name for name in objects if not name.startswith("-")), *files),
         )
+
+    def _naming(self, file: str) -> tuple[str, ...]:
+        """Given by its path, a library without a SONAME would be looked for at that path ever after."""
+        folder, name = os.path.split(file)
+        return (f"-L{folder}", f"-l:{name}") if ".so" in name and self.plan.host.os != "macos" else (file,)
 
     def _link_libraries(self) -> tuple[list[str], list[str]]:
         """The library files, and the flags for those that are left to the linker to find."""
@@ -284,5 +298,7 @@ class Commands:
             flags += ["-ldl", "-lrt", "-lpthread"]
         shared = [path.parent for path in paths if path.suffix != ".a" and path.parent.name != "stubs"]
         for folder in dict.fromkeys(shared):
+            if (package := self.library.package) and folder.is_relative_to(package):  # It travels in the wheel.
+                flags += ["-Xlinker", "-rpath", "-Xlinker", f"$ORIGIN/{folder.relative_to(package)}"]
             flags += ["-Xlinker", "-rpath", "-Xlinker", str(folder)]
         return [self.name_of(path) for path in paths], flags

@@ -21,12 +21,13 @@ from kitlock.projects.adapter import Invocation, Situation
 from kitlock.projects.op import render
 from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources
 from kitlock.projects.op.sources import is_gpu_source, sources_of
-from kitlock.projects.plain_paths import PlainPaths, is_plain
+from kitlock.projects.plain_paths import PlainPaths, digest, is_plain
 from kitlock.settings import LibrarySettings, Settings
 
 _COMPONENTS = {name.lower(): name for name in CUDA_COMPONENTS}
 #: What compiling one file of TensorFlow's headers can take, with room to spare.
 _BYTES_PER_JOB = 2 << 30
+_SEARCHED_BY_THE_COMPILER = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class OpProject:
 
     @classmethod
     def read(cls, directory: Path, settings: Settings) -> OpProject:
-        default_name = re.sub(r"\W+", "_", directory.name).strip("_") or "ops"
+        default_name = re.sub(r"\W+", "_", (settings.package or directory).name).strip("_") or "ops"
         libraries = (
-            OpSources(each.name or default_name, directory, each, sources_of(directory, each))
+            OpSources(each.name or default_name, directory, each, sources_of(directory, each), settings.package)
             for each in settings.libraries
         )
         return replace(cls.checked(directory, tuple(libraries), directory / "build/kitlock"), package=settings.package)
@@ -87,7 +88,8 @@ class OpProject:
         plain = PlainPaths("links")
         # The compiler lists the precompiled source among an object's inputs, and Ninja has to read that path.
         uses_cache = invocation.purpose != "env" and is_plain(cache_dir())
-        commands = [Commands(library, plan, plain, work if uses_cache else None) for library in self.libraries]
+        ambient = digest(*(invocation.environ.get(name, "") for name in _SEARCHED_BY_THE_COMPILER))
+        commands = [Commands(library, plan, plain, work if uses_cache else None, ambient) for library in self.libraries]
         edges = [edge for each in commands for edge in each.edges()]
         if plan.host.os != "macos":
             edges.insert(0, commands[0].stub())
@@ -127,7 +129,8 @@ class OpProject:
             ),
             precompiled=precompiled,
             makes_precompiled=self.precompiles,
-            dry_run=None if invocation.arguments else replace(steps[0], argv=(steps[0].argv[0], "-n")),
+            dry_run=replace(steps[0], argv=(steps[0].argv[0], "-n")),
+            edges={edge.output: edge.inputs for edge in edges},
             steps=steps,
             outputs=outputs,
             notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),

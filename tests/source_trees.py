@@ -22,7 +22,7 @@ with open(".tf_configure.bazelrc", "w") as rc:
 """
 OLD = "TF_CUDA_PATHS MPI_HOME check_bazel_version('0.24.1', '0.25.2')"
 HERMETIC_RC = """\
-build --enable_platform_specific_config
+build --enable_platform_specific_config --spawn_strategy=standalone
 build:linux --cxxopt=-std=c++17 --copt=-Wno-all
 build:cuda --repo_env=HERMETIC_CUDA_VERSION="12.5.1"
 build:cuda --repo_env=HERMETIC_CUDNN_VERSION="9.3.0"

@@ -24,7 +24,11 @@ _IN_SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|inc|mm)(?::\d[\d:]*|\(\
 _OF_SURROUNDINGS = re.compile(r"#error|static.assert|no such file|file not found|cannot open|c\+\+\d\d", re.I)
 #: These say that the reason follows.
 _LEAD_IN = re.compile(r"(?i):$|traceback \(most|^cmake error|fetch of repository|subprocess-exited")
-_ECHO = re.compile(r'^(?:File "|INFO:|at |\d* ?\||#|\$ |In file included|[\w.]+\(|\w+ = |(?:from|import|if|return) )')
+#: Quoted code, commands and progress among the lines after an error.
+_ECHO = re.compile(
+    r'^(?:File "|INFO:|at |\d* ?\||#|\$ |\w+=|\(cd |Use --|Target |In file included|[\w.]+\(|\w+ = '
+    r"|(?:from|import|if|return) )|(?: -\S+){3}"
+)
 
 
 def says(name: str, text: str) -> bool:
@@ -51,20 +55,20 @@ def guess(error: Match | None, matches: Sequence[Match]) -> Match | None:
 def _following(error: Match) -> Iterator[Match]:
     for offset, raw in enumerate(error.after.split("\n")[1:], 1):
         text = shown(raw.encode())
-        if text and not _ECHO.match(text) and not is_aside(text):
-            yield replace(error, text=text, line=error.line + offset)
+        if text and not _ECHO.search(text) and not is_aside(text):
+            yield replace(error, text=text, line=error.line + offset, before=error.before + error.text + "\n")
 
 
 def _topic(line: str, context: str) -> Signature | None:
     text = _BACKGROUND.sub("", line[:_LONGEST])
-    if says("unrelated", text) or says("unguessed", text):
+    if says("unrelated", text):
         return None
     if place := _IN_SOURCE.search(text):
-        if not _OF_SURROUNDINGS.search(text):
-            return None
-        text = text[place.end() :]
+        text = text[place.end() :] if _OF_SURROUNDINGS.search(text) else ""
+    words = "" if says("unguessed", text) else text
     table = builtin("signatures/topics").values
     for row in table["topic"]:
+        text = line[:_LONGEST] if row.get("whole") else words
         needed = ((row["about"], text), (row.get("line", ""), text), (row.get("near", ""), context))
         if (
             all(compiled(pattern).search(where) for pattern, where in needed)

@@ -72,7 +72,7 @@ def _inert(text: str) -> str:
 
 def _filled(template: str, facts: Mapping[str, str]) -> str:
     """`{name|words}` gives the words where nothing was captured."""
-    return _FIELD.sub(lambda field: facts.get(field[1]) or field[2] or "", template)
+    return _FIELD.sub(lambda field: facts.get(field[1]) or field[2] or "", template).rstrip()
 
 
 def _command(match: Match, facts: Mapping[str, str], here: Here) -> str | None:

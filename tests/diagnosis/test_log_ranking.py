@@ -14,6 +14,7 @@ NO_TOOLCHAIN_PROBLEM = [
     "op.cc:9:3: error: 'total' was not declared in this scope",
     "/src/cuda/kernel.cu(12): error: expected a ';'",
     "op.cc:1:10: fatal error: my_helpers.h: No such file or directory",
+    "cuda/cublas_11_0.inc:9:1: error: redefinition of 'cublasStatus_t cublasRun(int)'",
     "ResourceExhaustedError: OOM when allocating tensor with shape[8,8] on /device:GPU:0",
     "InvalidArgumentError: Incompatible shapes: [2] vs. [3]",
     "FileNotFoundError: [Errno 2] No such file or directory: '/data/cuda/train.csv'",

@@ -46,6 +46,7 @@ def test_the_example_builds_computes_and_rebuilds_only_what_changed(copy_example
 
 def test_the_explicit_command_builds_without_kitlock(copy_example, options, evaluate):
     project = copy_example("my ops")
+    put(project / "old_style.cc", '#include "third_party/eigen3/Eigen/Core"\nEigen::Vector2f point;\n')
     subprocess.run(["sh", "-c", environment(project, replace(options, gpu_arch=None, cpu=True)).command], check=True)
     assert evaluate(project / "build/kitlock/my_ops.so", "ops.scale([3.0], factor=2.0)") == "[6.]"
 

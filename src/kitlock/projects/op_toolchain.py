@@ -25,9 +25,19 @@ def gencode_flags(archs: tuple[GpuArch, ...]) -> list[str]:
     ]
 
 
+def eigen_links(plan: Plan) -> dict[str, Path]:
+    """Eigen at its place in wheels up to 2.15, by which many ops include it."""
+    include = plan.the("tensorflow", TensorFlow).include_dir
+    if include is None or (include / "third_party/eigen3").exists():
+        return {}
+    return {
+        f"third_party/eigen3/{name}": include / name for name in ("Eigen", "unsupported") if (include / name).is_dir()
+    }
+
+
 def header_links(plan: Plan) -> dict[str, Path]:
-    """What TensorFlow's headers include as `third_party/gpus/...`. Not every wheel ships it."""
-    links = {}
+    """What ops and TensorFlow's own headers include from `third_party`. Not every wheel ships it."""
+    links = eigen_links(plan)
     if plan.uses_gpu:
         links["third_party/gpus/cuda/include"] = plan.the("cuda", Cuda).include_dirs[0]
         own = plan.the("tensorflow", TensorFlow).include_dir

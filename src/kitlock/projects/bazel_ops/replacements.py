@@ -48,8 +48,7 @@ def local_config_tf(plan: Plan, facts: Mapping[str, object]) -> Repository:
     include, library = tensorflow.include_dir, tensorflow.main_file
     assert include and library
     links = {"include": include, library.name: library}
-    if not (include / "third_party/eigen3").exists():  # Its place up to 2.15, by which many ops include it.
-        links |= {f"more/third_party/eigen3/{name}": include / name for name in ("Eigen", "unsupported")}
+    links |= {f"more/{name}": path for name, path in op_toolchain.eigen_links(plan).items()}
     if plan.uses_gpu:
         # TensorFlow's headers include the toolkit's by these names. Not every wheel ships them.
         links |= _toolkit_headers(plan, "more/third_party/gpus/cuda/include")

@@ -20,7 +20,7 @@ from kitlock.model.work import Listener
 from kitlock.workflow import environment
 
 _MARK = "# Written by `kitlock export conda`."
-_LINKS_MATHS = rf"(?:-l|/lib)(?:{'|'.join(CUDA_COMPONENTS).lower()})"
+_LINKS_MATHS = rf"(?:-l|[:/]lib)(?:{'|'.join(CUDA_COMPONENTS).lower()})"
 _NEEDED_FOR_TENSORFLOW: tuple[Kind, ...] = ("python", "bazel")
 
 

@@ -64,3 +64,11 @@ def test_a_failure_gets_a_fix_proved_on_its_project(workstation, project):
     error = BuildError("failed", details=GCC, log=project / "gone.log")
     explain_failure(error, configure(project, options, dry_run=True).plan, options, project)
     assert "gcc 12.2.0 is installed, and fits this project" in error.findings[0].fix
+
+
+def test_a_failed_build_is_not_told_to_run_again(workstation, project):
+    log, options = "op.cc:3:1: error: 'OK' is not a member of 'tsl::Status'", Options(root=workstation)
+    assert read(log, workstation).findings[0].fix.startswith("kitlock build")
+    error = BuildError("failed", details=log)
+    explain_failure(error, configure(project, options, dry_run=True).plan, options, project)
+    assert error.findings[0].fix.startswith("Edit the source")

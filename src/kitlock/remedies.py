@@ -41,6 +41,7 @@ class Remedies:
 
     def __init__(self, options: Options, directory: Path | None, plan: Plan | None = None) -> None:
         self._options, self._directory, self._plan = options, directory, plan
+        self.has_just_built = plan is not None
 
     def host(self) -> Host:
         return self._plan.host if self._plan else self._inventory.host

@@ -40,6 +40,9 @@ class Need:
 class Here(Protocol):
     """The machine and the project. Each answer may cost a scan, so it is asked for only when needed."""
 
+    #: True if the log is of kitlock's own build, which would only fail again.
+    has_just_built: bool
+
     def host(self) -> Host: ...
     def installs(self, kind: Kind) -> tuple[Install, ...]: ...
     def folder(self, logged: str) -> Path | None: ...
@@ -92,7 +95,7 @@ def _command(match: Match, facts: Mapping[str, str], here: Here) -> str | None:
         memory = here.host().memory_bytes or 0
         jobs = max(1, min(memory // _BYTES_PER_JOB, (here.host().cores or 2) // 2))
         return f"{here.build('-j', str(jobs))}   # at most half of the cores here, and 4 GiB for each job"
-    if "rebuild" in row:
+    if "rebuild" in row and not here.has_just_built:
         return f"{here.build()}   # {row['rebuild']}"
     return None
 

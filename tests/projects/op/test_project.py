@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -24,6 +25,14 @@ def test_a_bare_folder_leaves_out_what_is_not_its_own(workstation, project):
     assert set(compile_commands(project, workstation, cpu=True)) == {"op.cc"}
 
 
+def finds(project, command, header):
+    return any(
+        (project / "build/kitlock" / folder / header).exists()
+        for flag, folder in pairwise(command)
+        if flag == "-isystem"
+    )
+
+
 def test_the_flags_follow_the_installed_tensorflow(root, project):
     machines.environment(root / "opt/tf", "2.4.0", cuda="11.0", abi=0)
     machines.cuda(root / "opt/cuda", "11.0.221")
@@ -37,7 +46,20 @@ def test_the_flags_follow_the_installed_tensorflow(root, project):
         "sm_80",
         "compute_80",
     ]
-    assert (project / "build/kitlock/include/third_party/gpus/cuda/include/cuda.h").exists()
+    assert finds(project, commands["op.cc"], "third_party/gpus/cuda/include/cuda.h")
+
+
+def test_the_header_links_of_an_earlier_tensorflow_are_off_the_path(root, project):
+    machines.gcc(root / "usr/bin/gcc", "12.2.0")
+    machines.environment(root / "opt/tf", "2.22.0")
+    include = machines.site_packages(root / "opt/tf") / "tensorflow/include"
+    machines.put(include / "Eigen/Newer")
+    assert finds(project, compile_commands(project, root)["op.cc"], "third_party/eigen3/Eigen/Newer")
+    machines.put(include / "third_party/eigen3/Eigen/Core")
+    machines.cuda(root / "opt/cuda", "12.2.140")
+    (project / "kitlock.lock").unlink()
+    commands = compile_commands(project, root)
+    assert "op.cu.cc" in commands and not finds(project, commands["op.cc"], "third_party/eigen3/Eigen/Newer")
 
 
 def test_an_old_nvcc_lists_headers_in_a_step_of_its_own(root, project):

@@ -27,6 +27,11 @@ _SHELL_ACTIVE = re.compile(r'[$`"\\\n]')
 _SYSTEM_INCLUDE = Path("/usr/include")
 
 
+def header_folder(plan: Plan) -> str:
+    """Where the header links go. It is named for them, so that those of an earlier plan are never on the path."""
+    return f"include/{digest(op_toolchain.header_links(plan))}"
+
+
 @dataclass(frozen=True)
 class OpSources:
     name: str
@@ -141,7 +146,7 @@ class Commands:
         for folder in dict.fromkeys([*beside_source, *folders, self.library.directory]):
             yield f"-I{self.name_of(folder)}"
         if op_toolchain.header_links(self.plan):
-            yield from ("-isystem", "include")
+            yield from ("-isystem", header_folder(self.plan))
         assert self.tensorflow.include_dir
         for folder in (self.tensorflow.include_dir, *op_toolchain.vendor_include_dirs(self.plan)):
             if not folder.is_relative_to(_SYSTEM_INCLUDE):

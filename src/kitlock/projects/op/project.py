@@ -19,7 +19,7 @@ from kitlock.model.work import Layout, OpLibrary, Recipe, Step
 from kitlock.projects import op_toolchain
 from kitlock.projects.adapter import Invocation, Situation
 from kitlock.projects.op import render
-from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources
+from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources, header_folder
 from kitlock.projects.op.sources import is_gpu_source, sources_of
 from kitlock.projects.plain_paths import PlainPaths, digest, is_plain
 from kitlock.settings import LibrarySettings, Settings
@@ -96,7 +96,8 @@ class OpProject:
         # Editors match files by their real paths.
         readable = [edge for library in self.libraries for edge in Commands(library, plan, str).edges()]
         generated = {name: text for each in commands for name, text in each.generated().items()}
-        links = {f"include/{name}": target for name, target in op_toolchain.header_links(plan).items()} | plain.links
+        links = {f"{header_folder(plan)}/{name}": path for name, path in op_toolchain.header_links(plan).items()}
+        links |= plain.links
         files = {
             work / "build.ninja": render.ninja_file(edges),
             work.parent / "compile_commands.json": render.compilation_database(readable, work),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -44,6 +45,6 @@ def removed_uses(root: Path, sources: Sequence[Path], tensorflow: TensorFlow) ->
                 del conditions[-1:]
             for row in rows:
                 if used := re.search(row["pattern"], line):
-                    where = f"{file.relative_to(root)}:{number}"
+                    where = f"{os.path.relpath(file, root)}:{number}"
                     message = f"{where}: {tensorflow.label} has no {used[0]}; write {row['use']} instead"
                     yield Use(file, number, message, all(conditions) and not row.get("ambiguous"))

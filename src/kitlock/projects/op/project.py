@@ -12,7 +12,7 @@ import ninja
 
 from kitlock.files import cache_dir
 from kitlock.model.errors import InputError
-from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind
+from kitlock.model.install import CUDA_COMPONENTS, GPU_KINDS, Kind, TensorFlow
 from kitlock.model.plan import Plan
 from kitlock.model.request import Requirements
 from kitlock.model.work import Layout, OpLibrary, Recipe, Step
@@ -22,6 +22,7 @@ from kitlock.projects.op import render
 from kitlock.projects.op.commands import LIBRARY_KINDS, Commands, OpSources, header_folder
 from kitlock.projects.op.sources import is_gpu_source, sources_of
 from kitlock.projects.plain_paths import PlainPaths, digest, is_plain
+from kitlock.projects.removed_apis import removed_uses
 from kitlock.settings import LibrarySettings, Settings
 
 _COMPONENTS = {name.lower(): name for name in CUDA_COMPONENTS}
@@ -119,6 +120,8 @@ class OpProject:
                 raise InputError(f"{path} is in the way of the library that kitlock builds", hint="remove it")
         steps = tuple(self._ninja(plan, invocation, plain.links))
         no_kernels = plan.uses_gpu and not any(output.gpu_archs for output in outputs)
+        sources = list(dict.fromkeys(path for library in self.libraries for path in library.sources))
+        uses = removed_uses(self.directory, sources, plan.the("tensorflow", TensorFlow))
         return Recipe(
             variables=op_toolchain.variables(plan),
             command=render.shell_command(edges, work, headers, links) if invocation.purpose == "env" else "",
@@ -134,6 +137,7 @@ class OpProject:
             edges={edge.output: edge.inputs for edge in edges},
             steps=steps,
             outputs=outputs,
+            suspects=tuple((use.file.name, use.message) for use in uses),
             notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),
         )
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +63,13 @@ class Lock:
             size = {} if entry.size is None else {"size": entry.size}
             document[kind] = {"version": entry.version, "path": str(entry.path), **size}
         return _HEADER + tomli_w.dumps(document)
+
+    def relocated(self, own: Iterable[Install]) -> Lock:
+        """With the project's own parts, such as a checkout's TensorFlow, where they now are: a copy keeps its lock."""
+        moved = {
+            each.kind: self.entries[each.kind]._replace(path=each.path) for each in own if each.kind in self.entries
+        }
+        return replace(self, entries={**self.entries, **moved})
 
     def drift(self, inventory: Inventory) -> list[str]:
         """How the machine has moved on from the lock."""

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -117,3 +118,11 @@ def test_files_saved_on_windows_read_the_same(tree, on):
     for name in (".bazelversion", ".bazelrc", "tensorflow/tensorflow.bzl"):
         (tree / name).write_bytes(b"\xef\xbb\xbf" + (tree / name).read_bytes().replace(b"\n", b"\r\n"))
     assert configure(tree, on(pins={"cuda": "hermetic"}), dry_run=True).plan == expected
+
+
+def test_a_copy_of_a_checkout_keeps_its_lock(tree, on):
+    source_trees.tensorflow(tree)
+    configure(tree, on())
+    copy = shutil.copytree(tree, tree.with_name("copy"), symlinks=True)
+    assert configure(copy, on(locked=True)).plan.selected["tensorflow"].path == copy
+    assert (copy / "kitlock.lock").read_text() == (tree / "kitlock.lock").read_text()

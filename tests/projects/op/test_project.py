@@ -115,3 +115,8 @@ def test_settings_that_cannot_be_met(workstation, project, settings, message):
     with pytest.raises(InputError, match=message):
         configure(project, Options(root=workstation))
     assert not (project / "kitlock.lock").exists()
+
+
+def test_a_bazel_module_is_told_why_bazel_is_not_used(workstation, project):
+    machines.put(project / "MODULE.bazel")
+    assert any("MODULE.bazel" in note for note in configure(project, Options(root=workstation)).plan.notes)

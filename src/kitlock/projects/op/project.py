@@ -119,7 +119,6 @@ class OpProject:
             if path.exists() and not path.is_symlink():
                 raise InputError(f"{path} is in the way of the library that kitlock builds", hint="remove it")
         steps = tuple(self._ninja(plan, invocation, plain.links))
-        no_kernels = plan.uses_gpu and not any(output.gpu_archs for output in outputs)
         sources = list(dict.fromkeys(path for library in self.libraries for path in library.sources))
         uses = removed_uses(self.directory, sources, plan.the("tensorflow", TensorFlow))
         return Recipe(
@@ -138,8 +137,14 @@ class OpProject:
             steps=steps,
             outputs=outputs,
             suspects=tuple((use.file.name, use.message) for use in uses),
-            notes=("there is no .cu or .cu.cc file, so no GPU machine code is built",) if no_kernels else (),
+            notes=tuple(self._notes(plan, outputs)),
         )
+
+    def _notes(self, plan: Plan, outputs: Sequence[OpLibrary]) -> Iterator[str]:
+        if plan.uses_gpu and not any(output.gpu_archs for output in outputs):
+            yield "there is no .cu or .cu.cc file, so no GPU machine code is built"
+        if (self.directory / "MODULE.bazel").exists() and not any(each.settings.sources for each in self.libraries):
+            yield "MODULE.bazel is not read: Bazel is used only where a WORKSPACE declares local_config_tf or _cuda"
 
     def _ninja(self, plan: Plan, invocation: Invocation, links: Mapping[str, Path]) -> Iterator[Step]:
         jobs = max(1, min(plan.host.cores or 1, (plan.host.memory_bytes or 0) // _BYTES_PER_JOB))

@@ -9,7 +9,6 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +17,7 @@ from rattler import exceptions
 from rattler.install import InstallerReporter
 
 from kitlock.files import cache_dir
+from kitlock.installing import event_loop
 from kitlock.installing.condarc import Access, without_secrets
 from kitlock.installing.offers import Offer
 from kitlock.knowledge.conda import CHANNEL, Installable
@@ -108,7 +108,7 @@ class Channel:
             )
 
         try:
-            _run(work)
+            event_loop.run(work)
         except _FAILURES as error:
             message = f"cannot install {home.name} from {self.address}: {_words(error)}"
             raise KitlockError(message, hint=f"{_ADVICE}, and the free space at {home.parent}") from error
@@ -120,7 +120,7 @@ class Channel:
         for is_last in (not self._index.exists(), True):
             for self._url in self._urls[self._urls.index(self._url) :]:  # noqa: B020
                 try:
-                    return _run(question)
+                    return event_loop.run(question)
                 except _FAILURES as error:
                     failures[self.address] = error
             if is_last:
@@ -154,17 +154,6 @@ def _offer(tool: Installable, record: rattler.RepoDataRecord) -> Offer | None:
         return None
     minor = match[2] if match[2] and int(match[1]) < _FIRST_MINOR_COMPATIBLE else ""
     return Offer(tool, version, Version.parse(match[1] + minor), str(record.build))
-
-
-def _run(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # A notebook's thread has a loop already.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(lambda: asyncio.run(work())).result()
-    return asyncio.run(work())
 
 
 @contextlib.contextmanager

@@ -86,7 +86,7 @@ class Execution:
             try:
                 run_step(step, self.log, self.listener)
             except BuildError as error:
-                known = (message for name, message in self.recipe.suspects if name in error.details)
+                known = (message for name, message in self.recipe.suspects() if name in error.details)
                 error.hint = "\n      ".join(known) or error.hint
                 raise
 

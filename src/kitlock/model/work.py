@@ -135,8 +135,8 @@ class Recipe:
     wheel: Wheel | None = None
     #: A folder and a pattern, for results that the build's own tests have tried.
     products: tuple[Path, str] | None = None
-    #: What to add to a failure whose errors name a file, by that file's name.
-    suspects: tuple[tuple[str, str], ...] = ()
+    #: What to add to a failure whose errors name a file, by that file's name. Asked for only after a failure.
+    suspects: Callable[[], Iterable[tuple[str, str]]] = tuple
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

@@ -116,7 +116,7 @@ class BazelOpProject:
                 partial(_libraries, root),
             ),
             wheel=Wheel(folder=root / _WHEELS, is_remade=True) if packaging else None,
-            suspects=tuple((use.file.name, use.message) for use in uses),
+            suspects=lambda: ((use.file.name, use.message) for use in uses),
             notes=tuple(self._notes(plan, hooked is None, own_rc)),
             warnings=(*self._range_warning(plan), *(use.message for use in uses if use.is_certain and is_early)),
         )

@@ -27,9 +27,9 @@ _SHELL_ACTIVE = re.compile(r'[$`"\\\n]')
 _SYSTEM_INCLUDE = Path("/usr/include")
 
 
-def header_folder(plan: Plan) -> str:
+def header_folder(links: dict[str, Path]) -> str:
     """Where the header links go. It is named for them, so that those of an earlier plan are never on the path."""
-    return f"include/{digest(op_toolchain.header_links(plan))}"
+    return f"include/{digest(links)}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Commands:
         self.settings = library.settings
         self.tensorflow = plan.the("tensorflow", TensorFlow)
         self.flags = op_flags(self.tensorflow)
+        self.header_links = op_toolchain.header_links(plan)
         self.sources = [source for source in library.sources if plan.uses_gpu or not is_gpu_source(source)]
         if not self.sources:
             raise InputError(
@@ -145,8 +146,8 @@ class Commands:
         beside_source = [] if is_plain(source.name) else [source.parent]
         for folder in dict.fromkeys([*beside_source, *folders, self.library.directory]):
             yield f"-I{self.name_of(folder)}"
-        if op_toolchain.header_links(self.plan):
-            yield from ("-isystem", header_folder(self.plan))
+        if self.header_links:
+            yield from ("-isystem", header_folder(self.header_links))
         assert self.tensorflow.include_dir
         for folder in (self.tensorflow.include_dir, *op_toolchain.vendor_include_dirs(self.plan)):
             if not folder.is_relative_to(_SYSTEM_INCLUDE):

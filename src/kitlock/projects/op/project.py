@@ -97,8 +97,8 @@ class OpProject:
         # Editors match files by their real paths.
         readable = [edge for library in self.libraries for edge in Commands(library, plan, str).edges()]
         generated = {name: text for each in commands for name, text in each.generated().items()}
-        links = {f"{header_folder(plan)}/{name}": path for name, path in op_toolchain.header_links(plan).items()}
-        links |= plain.links
+        linked = op_toolchain.header_links(plan)
+        links = {f"{header_folder(linked)}/{name}": path for name, path in linked.items()} | plain.links
         files = {
             work / "build.ninja": render.ninja_file(edges),
             work.parent / "compile_commands.json": render.compilation_database(readable, work),
@@ -119,8 +119,6 @@ class OpProject:
             if path.exists() and not path.is_symlink():
                 raise InputError(f"{path} is in the way of the library that kitlock builds", hint="remove it")
         steps = tuple(self._ninja(plan, invocation, plain.links))
-        sources = list(dict.fromkeys(path for library in self.libraries for path in library.sources))
-        uses = removed_uses(self.directory, sources, plan.the("tensorflow", TensorFlow))
         return Recipe(
             variables=op_toolchain.variables(plan),
             command=render.shell_command(edges, work, headers, links) if invocation.purpose == "env" else "",
@@ -136,9 +134,14 @@ class OpProject:
             edges={edge.output: edge.inputs for edge in edges},
             steps=steps,
             outputs=outputs,
-            suspects=tuple((use.file.name, use.message) for use in uses),
+            suspects=lambda: self._suspects(plan),
             notes=tuple(self._notes(plan, outputs)),
         )
+
+    def _suspects(self, plan: Plan) -> Iterator[tuple[str, str]]:
+        sources = list(dict.fromkeys(path for library in self.libraries for path in library.sources))
+        for use in removed_uses(self.directory, sources, plan.the("tensorflow", TensorFlow)):
+            yield use.file.name, use.message
 
     def _notes(self, plan: Plan, outputs: Sequence[OpLibrary]) -> Iterator[str]:
         if plan.uses_gpu and not any(output.gpu_archs for output in outputs):

@@ -63,7 +63,7 @@ def _solved(
     ways = project.ways(Situation(inventory, wishes.pins, purpose))
     given = tuple(install for way in ways for install in (*way.given, *way.offered))
     candidates = replace(inventory, installs=(*given, *inventory.installs))
-    lock = lock and lock.relocated(each for way in ways for each in way.given if each.kind == "tensorflow")
+    lock = lock and lock.relocated(each for way in ways for each in way.given)
     drift = lock.drift(candidates) if lock else []
     if options.locked and drift:
         raise LockError(f"{NAME} is out of date: {'; '.join(drift)}", hint=_UNLOCK)

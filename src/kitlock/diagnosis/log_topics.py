@@ -60,15 +60,17 @@ def _following(error: Match) -> Iterator[Match]:
 
 
 def _topic(line: str, context: str) -> Signature | None:
-    text = _BACKGROUND.sub("", line[:_LONGEST])
-    if says("unrelated", text):
+    whole = line[:_LONGEST]
+    words = _BACKGROUND.sub("", whole)
+    if says("unrelated", words):
         return None
-    if place := _IN_SOURCE.search(text):
-        text = text[place.end() :] if _OF_SURROUNDINGS.search(text) else ""
-    words = "" if says("unguessed", text) else text
+    if place := _IN_SOURCE.search(words):
+        words = words[place.end() :] if _OF_SURROUNDINGS.search(words) else ""
+    if says("unguessed", words):
+        words = ""
     table = builtin("signatures/topics").values
     for row in table["topic"]:
-        text = line[:_LONGEST] if row.get("whole") else words
+        text = whole if row.get("whole") else words
         needed = ((row["about"], text), (row.get("line", ""), text), (row.get("near", ""), context))
         if (
             all(compiled(pattern).search(where) for pattern, where in needed)

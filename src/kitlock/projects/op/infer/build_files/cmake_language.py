@@ -10,11 +10,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from kitlock.formats.cmake import CMakeCommand, parse_commands
 from kitlock.projects.op.infer.budget import Budget
 from kitlock.projects.op.infer.files import UNKNOWN, path_in, read_project_file
 from kitlock.sources.logic import Branches, both, either, negate
 
-_TOKEN = re.compile(r'#\[=*\[.*?(?:\]=*\]|\Z)|#[^\n]*|[()]|(?:"(?:\\.|[^"\\])*"|\\.|[^\s()#"\\])+', re.DOTALL)
 _REFERENCE = re.compile(r"\$(?P<environment>ENV)?\{(?P<name>[^${}]*)\}")
 _FALSE = re.compile(r"|0|OFF|NO|FALSE|N|IGNORE|.*NOTFOUND", re.IGNORECASE)
 #: The files are read as for a build with gcc and CUDA on Linux. What is only for the GPU is told apart later.
@@ -28,17 +28,11 @@ _MAX_NESTED_REFERENCES = 3
 _MAX_VALUE_LENGTH = 200_000
 
 
-class _CMakeCommand(NamedTuple):
-    name: str
-    #: The arguments as they are written, with their quotes.
-    words: list[str]
-
-
 class _CMakeMacro(NamedTuple):
     """A macro or a function. Both are run in their caller's scope."""
 
     parameters: list[str]
-    body: Sequence[_CMakeCommand]
+    body: Sequence[CMakeCommand]
 
 
 class CMakeInterpreter:
@@ -60,11 +54,11 @@ class CMakeInterpreter:
         raise NotImplementedError
 
     def read(self, file: Path) -> None:
-        tokens = _TOKEN.findall(read_project_file(file))
-        self.budget.spend(5, items=len(tokens))
+        commands = list(parse_commands(read_project_file(file)))
+        self.budget.spend(5, items=sum(len(command.words) + 3 for command in commands))
         outer_folder = self.variables.get("CMAKE_CURRENT_LIST_DIR", "")
         self.variables["CMAKE_CURRENT_LIST_DIR"] = str(file.parent)
-        self._run(list(_parse_commands(tokens)))
+        self._run(commands)
         self.variables["CMAKE_CURRENT_LIST_DIR"] = outer_folder
 
     def set_variable(self, variable: str, values: Sequence[str]) -> None:
@@ -75,11 +69,11 @@ class CMakeInterpreter:
             value = UNKNOWN
         self.variables[variable] = value
 
-    def _run(self, commands: Sequence[_CMakeCommand]) -> None:
+    def _run(self, commands: Sequence[CMakeCommand]) -> None:
         self._depth += 1
         position = 0
         while position < len(commands) and self._depth < _MAX_DEPTH:
-            name, words = commands[position]
+            name, words, _, _ = commands[position]
             self.budget.spend(1, items=len(words))
             position += 1
             if name in ("foreach", "macro", "function"):
@@ -100,7 +94,7 @@ class CMakeInterpreter:
                 self._run_command(name, self._expand(words))
         self._depth -= 1
 
-    def _run_block(self, kind: str, arguments: list[str], body: Sequence[_CMakeCommand]) -> None:
+    def _run_block(self, kind: str, arguments: list[str], body: Sequence[CMakeCommand]) -> None:
         if not arguments:
             return
         name, *rest = arguments
@@ -261,31 +255,7 @@ def _filename_component(path: str, part: str) -> str:
     return path
 
 
-def _parse_commands(tokens: Sequence[str]) -> Iterator[_CMakeCommand]:
-    name = ""
-    words: list[str] = []
-    depth = 0
-    for token in tokens:
-        if token.startswith("#"):
-            continue
-        if depth == 0:
-            if token == "(":
-                depth = 1
-                words = []
-            else:
-                name = token.lower()
-            continue
-        if token == "(":
-            depth += 1
-        elif token == ")":
-            depth -= 1
-        if depth == 0:
-            yield _CMakeCommand(name, words)
-        else:
-            words.append(token)
-
-
-def _end_of_block(commands: Sequence[_CMakeCommand], start: int, kind: str) -> int:
+def _end_of_block(commands: Sequence[CMakeCommand], start: int, kind: str) -> int:
     """Return the position of the `endforeach`, `endmacro` or `endfunction` of the body that begins at `start`."""
     depth = 1
     for position in range(start, len(commands)):

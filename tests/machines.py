@@ -154,6 +154,10 @@ def bazel(path, version):
     return script(path, f'[ "$1" = --version ] && echo "bazel {version}" || echo "Build label: {version}"')
 
 
+def cmake(path, version):
+    return script(path, f'echo "{path.name} version {version}"')
+
+
 def jdk(home, version):
     put(home / "release", f'JAVA_VERSION="{version}"\n')
     script(home / "bin/javac", "exit 1")

@@ -76,7 +76,7 @@ def test_every_row_has_a_source_and_either_specs_or_a_reason():
 
 def test_the_installable_tools_depend_on_the_system():
     assert tuple(tool.kind for tool in installable_tools(LINUX)) == installable_kinds()
-    assert [tool.kind for tool in installable_tools(Host(os="macos", machine="arm64"))] == ["bazel"]
+    assert [tool.kind for tool in installable_tools(Host(os="macos", machine="arm64"))] == ["bazel", "cmake"]
     assert installable_tools(Host(os="linux", machine="mips")) == []
 
 

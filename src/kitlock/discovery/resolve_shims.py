@@ -22,11 +22,11 @@ log = Logger(__name__)
 
 #: What may follow the folder of a farm, and that of the shims.
 _INSIDE_FARM = r"(/.*)?"
-_INSIDE_SHIMS = r"(/(?P<program>bazel|mvn|python)[0-9]?)?"
+_INSIDE_SHIMS = r"(/(?P<program>bazel|cmake|mvn|python)[0-9]?)?"
 #: The library whose link leads from a farm back to the install. For CUDA, nvcc does.
 _LIBRARY_STEMS: dict[Kind, str] = {"cudnn": "cudnn", "nccl": "nccl", "tensorrt": "nvinfer", "mpi": "mpi"}
 _FARM_KINDS: tuple[Kind, ...] = ("cuda", *_LIBRARY_STEMS)
-_SHIM_KINDS: tuple[Kind, ...] = ("bazel", "python")
+_SHIM_KINDS: tuple[Kind, ...] = ("bazel", "cmake", "python")
 
 
 def resolve_shims(machine: Machine, locations: Iterable[SearchLocation]) -> Iterator[SearchLocation]:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from kitlock.discovery import bazel, compilers, cuda, host, java, libraries, mpi, python, tensorflow, xcode
+from kitlock.discovery import bazel, cmake, compilers, cuda, host, java, libraries, mpi, python, tensorflow, xcode
 from kitlock.discovery.location import SearchLocation
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.parallel import run_jobs
@@ -48,6 +48,7 @@ DETECTORS: dict[Kind, Detector] = {
     "clang": Detector(compilers.CLANG.find, compilers.CLANG.probe),
     "xcode": Detector(xcode.find, xcode.probe),
     "bazel": Detector(bazel.find, bazel.probe),
+    "cmake": Detector(cmake.find, cmake.probe),
     "jdk": Detector(java.find_jdk, java.probe_jdk),
     "maven": Detector(java.find_maven, java.probe_maven),
 }

@@ -21,7 +21,7 @@ _SYSTEM_PREFIXES = (
     "usr/lib/*-linux-gnu/openmpi", "usr/lib/*-linux-gnu/mpich", "usr/lib64/openmpi*", "usr/lib64/mpich*",
     "usr/lib64/mvapich*", "usr/lib/openmpi", "opt/rh/*/root/usr", "Applications/Xcode*.app",
     "Library/Developer/CommandLineTools", "Library/Java/JavaVirtualMachines/*/Contents/Home",
-    "Library/Frameworks/Python.framework/Versions/*",
+    "Library/Frameworks/Python.framework/Versions/*", "Applications/CMake*.app", "snap/cmake/current",
 )  # fmt: skip
 _HOMEBREW_CELLARS = ("usr/local/Cellar", "opt/homebrew/Cellar", "home/linuxbrew/.linuxbrew/Cellar")
 #: Folders under which a site chooses the names, so two levels of any name are entered.
@@ -34,6 +34,7 @@ _HOME_PREFIXES = {
     ".local": "home folder",
     ".bazel": "home folder",
     "Applications/Xcode*.app": "home folder",
+    "Applications/CMake*.app": "home folder",
     ".pyenv/versions/*": "pyenv",
     ".pyenv/versions/*/envs/*": "pyenv",
     ".local/share/uv/python/*": "uv",

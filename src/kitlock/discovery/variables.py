@@ -49,6 +49,8 @@ _TOOL_VARIABLES: dict[str, tuple[Kind, ...]] = {
     "JAVA_HOME": ("jdk",),
     "DEVELOPER_DIR": ("xcode",),
 }
+#: The programs of which the first on PATH is weakly preferred.
+_PROGRAMS_ON_PATH: dict[str, Kind] = {"java": "jdk", "cmake": "cmake"}
 _SEARCH_PATH_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CMAKE_PREFIX_PATH")
 #: Variables that name a package manager's tree, with the subfolder that holds its installs.
 _TREE_VARIABLES = {
@@ -89,7 +91,7 @@ def locations_from_variables(machine: Machine) -> Iterator[SearchLocation]:
     yield from _from_easybuild_modules(environ)
     yield from _from_active_environment(environ)
     yield from _from_search_paths(machine)
-    yield from _active_jdk(environ)
+    yield from _first_on_path(environ)
 
     for variable, subfolder in _TREE_VARIABLES.items():
         for path in _absolute_paths(environ, variable):
@@ -145,12 +147,13 @@ def _from_active_environment(environ: Mapping[str, str]) -> Iterator[SearchLocat
             yield SearchLocation(path, variable, preference=preference)
 
 
-def _active_jdk(environ: Mapping[str, str]) -> Iterator[SearchLocation]:
-    """Yield the `java` that Maven would run without JAVA_HOME."""
-    java = next(on_path("java", environ), None)
-    if java:
-        preference = Preference(_RANK_FIRST_ON_PATH, "it is the first java on PATH", is_weak=True)
-        yield SearchLocation(java, "PATH", ("jdk",), preference)
+def _first_on_path(environ: Mapping[str, str]) -> Iterator[SearchLocation]:
+    """Yield the `java` and the `cmake` that a build would run without kitlock."""
+    for name, kind in _PROGRAMS_ON_PATH.items():
+        program = next(on_path(name, environ), None)
+        if program:
+            preference = Preference(_RANK_FIRST_ON_PATH, f"it is the first {name} on PATH", is_weak=True)
+            yield SearchLocation(program, "PATH", (kind,), preference)
 
 
 def _from_search_paths(machine: Machine) -> Iterator[SearchLocation]:

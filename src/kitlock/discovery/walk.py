@@ -14,7 +14,7 @@ log = Logger(__name__)
 
 #: How the folders of the tools themselves begin.
 _PRODUCT_DIRS = (
-    r"cuda|(lib)?cudnn|(lib)?nccl|tensorrt|gcc|gnu|llvm|clang|bazel|python|java|(open)?jdk|(apache-)?maven"
+    r"cuda|(lib)?cudnn|(lib)?nccl|tensorrt|gcc|gnu|llvm|clang|bazel|cmake|python|java|(open)?jdk|(apache-)?maven"
     r"|(open-?|i|intel-(oneapi-)?)?mpi|mvapich|hpcx|ompi|(dev|gcc-)toolset|xcode|(py-)?tensorflow(-|$)"
 )
 #: How the folders that hold them begin: package managers, site trees, vendors, platforms and version numbers.

@@ -13,7 +13,7 @@ from kitlock.model.version import Version, VersionRange
 
 Kind = Literal[
     "tensorflow", "python", "cuda", "cudnn", "nccl", "tensorrt", "mpi",
-    "gcc", "clang", "xcode", "bazel", "jdk", "maven",
+    "gcc", "clang", "xcode", "bazel", "cmake", "jdk", "maven",
 ]  # fmt: skip
 KINDS: tuple[Kind, ...] = get_args(Kind)
 PINNABLE: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in ("tensorflow", "jdk", "maven"))
@@ -37,7 +37,7 @@ Availability = Literal["installed", "build_downloads", "installable"]
 _TITLES = {
     "tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "nccl": "NCCL",
     "tensorrt": "TensorRT", "mpi": "MPI", "xcode": "Xcode", "bazel": "Bazel", "jdk": "JDK", "maven": "Maven",
-    "gpu_arch": "GPU architecture", "macos": "macOS",
+    "cmake": "CMake", "gpu_arch": "GPU architecture", "macos": "macOS",
 }  # fmt: skip
 
 

@@ -13,7 +13,7 @@ def with_pinned_kinds(variant: BuildVariant, pinned: Sequence[Kind]) -> BuildVar
     """Add the pinned kinds to a variant, so that they are installed even where the build has no use for them."""
     added = []
     for kind in pinned:
-        if kind not in COMPILERS and (variant.device == "gpu" or kind == "bazel"):
+        if kind not in COMPILERS and (variant.device == "gpu" or kind not in GPU_KINDS):
             added.append(kind)
     return replace(variant, on_request=(*variant.on_request, *added))
 

@@ -67,8 +67,8 @@ class FixSuggester:
         return "maven" not in self._used
 
     def is_op_build(self) -> bool:
-        """Whether the log is of kitlock's own build of op sources, in which Bazel has no part."""
-        return self._plan is not None and self._plan.selected.keys().isdisjoint(("bazel", "maven"))
+        """Whether the log is of kitlock's own build of op sources, in which Bazel and CMake have no part."""
+        return self._plan is not None and self._plan.selected.keys().isdisjoint(("bazel", "cmake", "maven"))
 
     def cause(self, diagnostic: Diagnostic) -> Cause:
         """An adapter's diagnostic as a cause. The options that it suggests stay only if the solver accepts them."""

@@ -26,7 +26,7 @@ Releases = Mapping[Kind, Sequence[Version]]
 #: An alpha, a beta or a nightly. A release candidate counts as the release.
 _EARLY_PRE_RELEASE = re.compile(r"alpha|beta|dev|[0-9][ab][0-9]")
 #: A build can do without these, so no advice is given on them.
-_OPTIONAL_KINDS: tuple[Kind, ...] = ("nccl", "tensorrt", "mpi")
+_OPTIONAL_KINDS: tuple[Kind, ...] = ("nccl", "tensorrt", "mpi", "cmake")
 _ON_SYSTEM = {"macos": " on macOS", "windows": " on Windows"}
 
 

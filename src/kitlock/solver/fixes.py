@@ -42,7 +42,7 @@ def propose_fixes(problem: ConstraintProblem, core: Sequence[Constraint], retry:
 def release_of(installable: Install) -> str:
     """Return as much of the version of an installable candidate as a user would type."""
     assert installable.version
-    return str(installable.version.truncate(2 if installable.kind in ("cuda", "bazel") else 1))
+    return str(installable.version.truncate(2 if installable.kind in ("cuda", "bazel", "cmake") else 1))
 
 
 def _without_pins(request: Request, kinds: Sequence[Kind]) -> Request:

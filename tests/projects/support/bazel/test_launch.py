@@ -25,6 +25,14 @@ def test_the_shim_restores_variables_and_passes_arguments_whole(tmp_path):
     assert run_shim(Shims.of(plan_with(bazel), {"A": "new value"}), "a b") == "new value,6.5.0,a b\n"
 
 
+def test_cmake3_and_its_ctest_get_the_usual_names(tmp_path):
+    cmake = Install(kind="cmake", version=Version.parse("3.17.5"), path=machines.cmake(tmp_path / "cmake3", "3.17.5"))
+    machines.cmake(tmp_path / "ctest3", "3.17.5")
+    shims = Shims.of(Plan(host=Host(os="linux", machine="x86_64"), selected={"cmake": cmake}, reasons={}))
+    outputs = {path.name: subprocess.check_output(["sh", "-c", text], text=True) for path, text in shims.files.items()}
+    assert outputs == {"cmake": "cmake3 version 3.17.5\n", "ctest": "ctest3 version 3.17.5\n"}
+
+
 def test_condas_bazel_is_started_without_its_wrapper(tmp_path):
     for folder in ("share/bazel/install", "lib/jvm"):
         (tmp_path / folder).mkdir(parents=True)

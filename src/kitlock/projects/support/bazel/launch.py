@@ -39,6 +39,12 @@ class Shims(NamedTuple):
             scripts["bazel"] = _bazel_script(bazel, bazel_variables or {}, install_bases=support.copied)
         if maven := plan.selected.get("maven"):
             scripts["mvn"] = _exec_line(maven.path)
+        if cmake := plan.selected.get("cmake"):
+            scripts["cmake"] = _exec_line(cmake.path)
+            # EPEL's `cmake3` comes with `ctest3`.
+            ctest = cmake.path.with_name(cmake.path.name.replace("cmake", "ctest"))
+            if ctest != cmake.path and ctest.is_file():
+                scripts["ctest"] = _exec_line(ctest)
         python = plan.selected.get("python")
         if python and python.version:
             # A symbolic link would lead out of a virtual environment.

@@ -257,6 +257,7 @@ def crowded(root: Path, count):
         bazel(tree / f"Bazel/{3 + n % 5}.{n}.0/bin/bazel", f"{3 + n % 5}.{n}.0")
         jdk(tree / f"Java/11.0.{n}", f"11.0.{n}")
         maven(tree / f"Maven/3.6.{n}", f"3.6.{n}")
+        cmake(tree / f"CMake/3.27.{n}/bin/cmake", f"3.27.{n}")
         xcode(root / f"Applications/Xcode-10.{n}.app", f"10.{n}")
         environment(root / f"opt/conda/envs/env{n}", f"2.{4 + n % 19}.{n}", cuda=release)
     return root

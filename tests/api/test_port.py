@@ -48,6 +48,29 @@ def test_the_diff_and_write_make_the_same_changes_and_keep_the_rest(old_project,
     assert build(old_project, on_cpu).proofs[0].ops == {"A": ()}
 
 
+SCRIPT = b"# caf\xe9\r\n/opt/cuda-8.0/bin/nvcc -c a.cu\r\n"
+
+
+@pytest.mark.parametrize("sources", [{"a.cc": ""}, {}])
+def test_a_fixed_path_is_edited_with_or_without_op_sources(folder_with, on_cpu, sources):
+    root = folder_with({"notes.txt": "", **sources})
+    script = put(root / "compile.sh")
+    script.write_bytes(SCRIPT)
+    script.chmod(0o750)
+    commit_all(root)
+    git(root, "apply", "--check", input=port(root, on_cpu, write=False).diff)
+    assert port(root, on_cpu, write=True).files == (script,)
+    assert script.read_bytes() == b"# caf\xe9\r\n${NVCC:-/opt/cuda-8.0/bin/nvcc} -c a.cu\r\n"
+    assert script.stat().st_mode & 0o777 == 0o750
+
+
+def test_a_wrapper_gets_edits_of_both_kinds(folder_with, on_cpu):
+    root = folder_with({"a.cc": "", "use.py": f"os.system('g++-5 -c a.cc')\n{SHAPES}"})
+    port(root, on_cpu, write=True)
+    text = (root / "use.py").read_text()
+    assert text.startswith("os.system('g++ -c a.cc')\n") and "@tf.RegisterShape" not in text
+
+
 def test_what_cannot_be_ported_is_listed_and_fails(workstation, folder_with, cli):
     machines.cuda(workstation / "opt/cuda-11.8", "11.8.89")
     root = folder_with({"a.cc": "", "a.cu": "texture<float, 1> table;\n"})

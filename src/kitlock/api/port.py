@@ -4,29 +4,39 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kitlock.config.settings import read_settings
 from kitlock.model.cause import Cause
-from kitlock.model.errors import InputError
+from kitlock.model.errors import ConflictError, InputError
 from kitlock.model.install import TensorFlow
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener
-from kitlock.planner.context import load_project
-from kitlock.planner.plan import plan_project
+from kitlock.planner.context import ProjectContext, load_context
+from kitlock.planner.install_variants import variants_for_pins
+from kitlock.planner.plan import plan_project, plan_variants, scan_machine
 from kitlock.planner.suggest import FixSuggester
 from kitlock.projects.op.infer.loads import find_loads
 from kitlock.projects.op.infer.python_modules import PythonModules
 from kitlock.projects.op.tree import Tree
 from kitlock.projects.op.wrappers import import_problems
+from kitlock.projects.registry import recognise
 from kitlock.projects.support.blockers import blocker_diagnostics
+from kitlock.projects.support.fixed_paths import build_files_of, edited_files, find_fixed_paths
 from kitlock.projects.support.porting import Portable
 from kitlock.sources.lexer import encode_source
 from kitlock.sources.port.diff import unified_diff
 from kitlock.sources.port.python import port_python
-from kitlock.sources.port.results import PortedFile
-from kitlock.util.fs import file_errors, write_atomically
+from kitlock.sources.port.results import Edit, PortedFile, Porting
+from kitlock.util.fs import existing_folder, file_errors, write_atomically
+from kitlock.util.log import Logger
+
+log = Logger(__name__)
+
+#: These build TensorFlow itself, and take their toolchain from its configuration.
+_NEVER_PORTED = ("tensorflow", "java")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,25 +61,28 @@ def port(
     write: bool = False,
     listener: Listener | None = None,
 ) -> Port:
-    """Work out the changes that `build` makes in its copies. Only `write` edits the project's files."""
+    """Work out the changes that `build` makes in its copies, and those that `run` needs in the build files.
+
+    Only `write` edits the project's files.
+    """
     options = options or Options()
     listener = listener or (lambda _: None)
     with file_errors():
-        project, context = load_project(directory, options)
-        folder = context.directory
-        assert folder
-        if not isinstance(project, Portable):
-            raise InputError(f"{folder} holds a {project.kind} project, and only ops are ported")
-        plan, _ = plan_project(project, context, "configure")
-        listener(Event("planned", project.kind, plan=plan))
-        porting = project.porting(plan)
-        modules = PythonModules(Tree.walk(folder).python)
-        changed = [*porting.files.values(), *_port_wrappers(modules, plan)]
-        files = _keep_inside(folder, changed, listener)
-        for problem in _problems_left_in_wrappers(modules, folder, plan):
-            listener(Event("warning", problem))
-        if any(ported.path.suffix == ".py" for ported in files):
+        folder = existing_folder(directory)
+        project, plan = _plan(folder, options, listener)
+        tree = Tree.walk(folder)
+        porting = Porting()
+        wrappers: list[PortedFile] = []
+        if project:
+            porting = project.porting(plan)
+            modules = PythonModules(tree.python)
+            wrappers += _port_wrappers(modules, plan)
+            for problem in _problems_left_in_wrappers(modules, folder, plan):
+                listener(Event("warning", problem))
+        if wrappers:
             listener(Event("note", "in Python files, only RegisterShape is ported; `tf_upgrade_v2` converts the rest"))
+        build_files = edited_files(find_fixed_paths(build_files_of(tree), plan))
+        files = _keep_inside(folder, [*porting.files.values(), *wrappers, *build_files], listener)
         if write:
             for ported in files:
                 write_atomically(ported.path, encode_source(ported.ported))
@@ -84,6 +97,31 @@ def port(
             places=sum(ported.places for ported in files),
             findings=tuple(findings),
         )
+
+
+def _plan(folder: Path, options: Options, listener: Listener) -> tuple[Portable | None, Plan]:
+    """Return the project, and its plan. The project is None if only the folder's build files can be edited."""
+    settings = read_settings(folder)
+    try:
+        project = recognise(folder, settings)
+    except InputError as error:
+        plan = _plan_for_build_files(load_context(None, settings, replace(options, locked=False)))
+        if plan is None or not find_fixed_paths(build_files_of(Tree.walk(folder)), plan):
+            raise
+        listener(Event("warning", f"only the build files are ported: {error}"))
+        return None, plan
+    if project.kind in _NEVER_PORTED:
+        raise InputError(f"{folder} holds a {project.kind} project, and only ops are ported")
+    plan, _ = plan_project(project, load_context(folder, settings, options), "configure")
+    listener(Event("planned", project.kind, plan=plan))
+    return project if isinstance(project, Portable) else None, plan
+
+
+def _plan_for_build_files(context: ProjectContext) -> Plan | None:
+    """Choose the Python, on which it depends whether a name such as `python3.6` has to change."""
+    with log.ignoring(ConflictError, doing="planning for the build files alone"):
+        return plan_variants("", variants_for_pins(["python"], ()), context, scan_machine(context))[0]
+    return None
 
 
 def _port_wrappers(modules: PythonModules, plan: Plan) -> Iterator[PortedFile]:
@@ -101,11 +139,19 @@ def _problems_left_in_wrappers(modules: PythonModules, folder: Path, plan: Plan)
 
 def _keep_inside(folder: Path, files: Iterable[PortedFile], listener: Listener) -> list[PortedFile]:
     """Return each of the project's files once, by its real path, and warn of those outside the project."""
-    by_path = {}
+    by_path: dict[Path, PortedFile] = {}
     for ported in files:
         real = Path(os.path.realpath(ported.path))
         if real.is_relative_to(folder):
-            by_path[real] = PortedFile(real, ported.original, ported.edits)
+            earlier = by_path[real].edits if real in by_path else ()
+            # A wrapper may have edits of both kinds. A file that two links lead to has each edit twice.
+            added = [edit for edit in ported.edits if not any(_overlap(edit, other) for other in earlier)]
+            edits = sorted([*earlier, *added], key=lambda edit: edit.start)
+            by_path[real] = PortedFile(real, ported.original, tuple(edits))
         else:
             listener(Event("warning", f"{real} needs changes too, but is outside the project"))
     return [by_path[path] for path in sorted(by_path)]
+
+
+def _overlap(one: Edit, other: Edit) -> bool:
+    return one.start == other.start or (one.start < other.end and other.start < one.end)

@@ -23,6 +23,7 @@ from kitlock.report.text import echo, echo_labelled
 def command(directory: str, write: bool, options: Options, dry_run: bool, as_json: bool) -> None:
     """Print the source changes that the chosen TensorFlow and CUDA need.
 
+    It also edits build files that fix the path of a compiler or of Python.
     The diff is for `git apply`. The exit status is 1 if something is left that cannot be ported.
 
     \b

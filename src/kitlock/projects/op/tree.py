@@ -50,6 +50,8 @@ class Tree:
         self.includable: dict[str, list[Path]] = {}
         self.python: list[Path] = []
         self.build_files: list[Path] = []
+        #: The `.mk` files, which Makefiles include.
+        self.makefile_parts: list[Path] = []
         #: The files from which headers are generated: `.proto` files, and templates such as `config.h.in`.
         self.templates: list[Path] = []
         #: The folders that were not searched, and that have sources or may have.
@@ -103,6 +105,8 @@ class Tree:
             self.python.append(folder / name)
         elif lower.endswith((".proto", ".h.in", ".hpp.in", ".h.cmake")):
             self.templates.append(folder / name)
+        elif lower.endswith(".mk"):
+            self.makefile_parts.append(folder / name)
         elif _BUILD_FILE.fullmatch(lower):
             self.build_files.append(folder / name)
 

@@ -93,7 +93,7 @@ class Process:
         self._program = os.fspath(argv[0])
         self._name = os.path.basename(argv[0])
         self._started_at = time.monotonic()
-        _log_start(shown or argv, cwd)
+        log_start(shown or argv, cwd)
         with _running.adding(self):
             self._popen = subprocess.Popen(
                 argv,
@@ -285,7 +285,7 @@ def stream(
     argv: Argv, *, environ: Mapping[str, str] | None = None, cwd: str | Path | None = None
 ) -> contextlib.AbstractContextManager[Stream]:
     """Start a long program, or raise OSError. It is stopped if the `with` block is left early, or kitlock is killed."""
-    _log_start(argv, cwd)
+    log_start(argv, cwd)
     popen = subprocess.Popen(
         argv,
         cwd=cwd,
@@ -299,14 +299,26 @@ def stream(
 
 
 @contextlib.contextmanager
-def _supervised(popen: subprocess.Popen[bytes], name: str) -> Iterator[Stream]:
-    # If kitlock is killed outright, the watcher's input closes, and it stops the program before the next run meets it.
-    watch = ["/bin/sh", "-c", 'read -r _; kill -s TERM -- "-$0"', str(popen.pid)]
-    with popen, subprocess.Popen(watch, stdin=subprocess.PIPE, cwd="/", env={}, start_new_session=True) as watcher:
+def terminated_with_kitlock(target: int) -> Iterator[None]:
+    """Send SIGTERM to a process, or to the group of a negative id, if kitlock is killed outright inside the block."""
+    # The watcher's input closes when kitlock dies, and it stops the program before the next run meets it.
+    watch = ["/bin/sh", "-c", 'read -r _; kill -s TERM -- "$1"; kill -s CONT -- "$1"', "sh", str(target)]
+    with subprocess.Popen(
+        watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd="/", env={}, start_new_session=True
+    ) as watcher:
         try:
-            yield Stream(popen)
+            yield
         finally:
             watcher.kill()
+
+
+@contextlib.contextmanager
+def _supervised(popen: subprocess.Popen[bytes], name: str) -> Iterator[Stream]:
+    with popen:
+        try:
+            with terminated_with_kitlock(-popen.pid):
+                yield Stream(popen)
+        finally:
             if popen.poll() is None:
                 _signal_group(popen, signal.SIGTERM)
                 try:
@@ -324,7 +336,7 @@ def start_detached(
 
     It stays in kitlock's session, so that it can give way to the user's other programs by being nice.
     """
-    _log_start(argv, cwd)
+    log_start(argv, cwd)
     # The shell exits at once, so the program is nobody's child and is never waited for.
     subprocess.run(
         ["/bin/sh", "-c", '"$@" &', "sh", *argv],
@@ -348,7 +360,8 @@ def _signal_group(popen: subprocess.Popen[bytes], number: int) -> None:
         os.killpg(popen.pid, number)
 
 
-def _log_start(command: str | Argv, cwd: str | Path | None) -> None:
+def log_start(command: str | Argv, cwd: str | Path | None) -> None:
+    """Show a command under `-v`, without its secrets."""
     if not isinstance(command, str):
         command = shlex.join(os.fspath(word) for word in command)
     place = "" if cwd in (None, "/") else f" (in {cwd})"

@@ -17,7 +17,7 @@ log = Logger(__name__)
 
 MAX_FOLDERS = 20_000
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu", ".c")
-_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc")
 _BUILD_FILE = re.compile(
     r"(gnu)?makefile([._-]\w+)?|cmakelists\.txt|build\.bazel|(build|compile|make)\w*|.*\.(sh|bash|cmake)"
 )
@@ -97,7 +97,7 @@ class Tree:
 
     def _add(self, folder: Path, name: str) -> None:
         lower = name.lower()
-        if lower.endswith(SOURCE_SUFFIXES + _HEADER_SUFFIXES):
+        if lower.endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES):
             self.includable.setdefault(name, []).append(folder / name)
         if lower.endswith(SOURCE_SUFFIXES):
             self.sources.append(folder / name)

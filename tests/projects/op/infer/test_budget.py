@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kitlock import init
-from kitlock.projects.op.infer.build_files import read_targets
+from kitlock.projects.op.infer.build_files import read_build_files
 from kitlock.projects.op.infer.python_modules import PythonModules
 from kitlock.projects.op.tree import Tree
 from tests.stand_in import op
@@ -76,7 +76,7 @@ HONEST_FILES = {
 def test_a_large_project_has_a_larger_budget(folder_with, caplog, name):
     root = folder_with({name: HONEST_FILES[name], **{f"source_{number}.cc": "" for number in range(300)}})
     caplog.set_level(logging.DEBUG, "kitlock")
-    targets = read_targets(Tree.walk(root), PythonModules([]))
+    targets = read_build_files(Tree.walk(root), PythonModules([])).targets
     assert any(target.is_shared for target in targets)
     assert CUT_SHORT not in caplog.text
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from kitlock.util.log import Logger
 
@@ -13,6 +14,13 @@ log = Logger(__name__)
 UNKNOWN = "\0"
 #: A larger build file or Python file is generated data, and is not read.
 _MAX_BYTES = 2 << 20
+
+
+class Place(NamedTuple):
+    """A line of a build file."""
+
+    file: Path
+    line: int
 
 
 def read_project_file(path: Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kitlock.config.settings import LibrarySettings
 from kitlock.model.errors import InputError
-from kitlock.projects.op.infer.build_files import read_targets
+from kitlock.projects.op.infer.build_files import BuildFiles, read_build_files
 from kitlock.projects.op.infer.drafts import LibraryDraft, drafts_from_targets
 from kitlock.projects.op.infer.files import path_in
 from kitlock.projects.op.infer.grouping import group_into_libraries
@@ -49,6 +49,10 @@ class Inference:
     can_be_combined: bool
     #: The macros that the sources test, and that build files define only under conditions of unknown value.
     undecided_macros: tuple[str, ...]
+    #: What was read on the way, so that other questions about the project need not read it again.
+    build_files: BuildFiles
+    sources: ProjectSources
+    modules: PythonModules
 
 
 def infer(root: Path, given: LibrarySettings, cache: SourceCache, default_name: str, as_one: bool) -> Inference:
@@ -59,7 +63,8 @@ def infer(root: Path, given: LibrarySettings, cache: SourceCache, default_name: 
     tree = Tree.walk(root)
     paths = without_excluded(root, [path for path in tree.sources if not is_named_as_test(path)], given.exclude)
     modules = PythonModules(tree.python)
-    targets = read_targets(tree, modules)
+    build_files = read_build_files(tree, modules)
+    targets = build_files.targets
     undecided = undecided_macros(targets)
     macros = with_defines(device_macros(on_gpu=True), (*given.defines, *given.gpu_defines), undefined=undecided)
     sources = ProjectSources(tree, paths, cache, macros, _given_include_dirs(given, root))
@@ -89,6 +94,9 @@ def infer(root: Path, given: LibrarySettings, cache: SourceCache, default_name: 
         left_out=_left_out(used, sources),
         can_be_combined=len(drafts) > 1 and not sources.have_duplicates(used),
         undecided_macros=_tested_macros(undecided & macros.undefined, used, sources),
+        build_files=build_files,
+        sources=sources,
+        modules=modules,
     )
 
 

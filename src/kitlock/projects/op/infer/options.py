@@ -28,12 +28,12 @@ log = Logger(__name__)
 
 Item = TypeVar("Item")
 
-_DEFINES_OF_THE_PLAN = re.compile(r"_GLIBCXX_USE_CXX11_ABI|GOOGLE_CUDA|NDEBUG|EIGEN_MAX_ALIGN_BYTES|__CUDA\w*")
+DEFINES_OF_THE_PLAN = re.compile(r"_GLIBCXX_USE_CXX11_ABI|GOOGLE_CUDA|NDEBUG|EIGEN_MAX_ALIGN_BYTES|__CUDA\w*")
 #: A switch such as HAVE_CUDA or GPU_ENABLED follows the device, whatever condition a build file puts it under.
 _GPU_SWITCH = re.compile(r"\w*(CUDA|GPU)(_?(ENABLED?|SUPPORT|AVAILABLE|FOUND|MODE|BUILD|ON))?_*(=[01])?")
 _NO_GPU_SWITCH = re.compile(r"(^|_)(NO|DISABLE|WITHOUT|SKIP)_?(CUDA|GPU)")
 #: The libraries that the plan supplies, or that would clash with TensorFlow's own copies.
-_LIBRARIES_OF_THE_PLAN = re.compile(
+LIBRARIES_OF_THE_PLAN = re.compile(
     r":?_?(lib)?(py(wrap_)?)?tensorflow.*|cudart\w*|cuda|culibos|stdc\+\+|c\+\+|gcc\w*|c|m|dl|rt|pthread|gomp"
     r"|protobuf.*|nsync\w*|absl\w*|python.*"
 )
@@ -66,7 +66,7 @@ def undecided_macros(targets: Iterable[DeclaredTarget]) -> set[str]:
             macro = define.partition("=")[0]
             if is_certain or _problem_with_define(define, is_certain) is None:
                 decided.add(macro)
-            elif macro.isidentifier() and not _DEFINES_OF_THE_PLAN.fullmatch(macro):
+            elif macro.isidentifier() and not DEFINES_OF_THE_PLAN.fullmatch(macro):
                 undecided.add(macro)
     return undecided - decided
 
@@ -76,7 +76,7 @@ def _problem_with_define(define: str, is_certain: bool) -> str | None:
     macro = define.partition("=")[0]
     if not DEFINE.fullmatch(define) or not define.isprintable():
         return "it is not a valid define"
-    if _DEFINES_OF_THE_PLAN.fullmatch(macro):
+    if DEFINES_OF_THE_PLAN.fullmatch(macro):
         return "it depends on the toolchain"
     is_gpu_switch = _GPU_SWITCH.fullmatch(define) is not None
     if _NO_GPU_SWITCH.search(macro) or (is_gpu_switch and define.endswith("=0")):
@@ -214,7 +214,7 @@ class _OptionChooser:
         folders = []
         names = []
         for name in _unique(self._target.libraries):
-            if _LIBRARIES_OF_THE_PLAN.fullmatch(name):
+            if LIBRARIES_OF_THE_PLAN.fullmatch(name):
                 continue
             for folder in own_folders:
                 if os.path.isfile(folder / f"lib{name}.so") or os.path.isfile(folder / f"lib{name}.a"):
@@ -280,7 +280,7 @@ class _OptionChooser:
 
     def _log_unlinked(self, linked: Sequence[str]) -> None:
         for name in _unique(self._target.libraries):
-            if _LIBRARIES_OF_THE_PLAN.fullmatch(name):
+            if LIBRARIES_OF_THE_PLAN.fullmatch(name):
                 self._log_dropped("library", name, "TensorFlow or the toolchain supplies it")
             elif name not in linked:
                 self._log_dropped("library", name, "no header from outside the project calls for it")
@@ -302,7 +302,7 @@ class _OptionChooser:
 
 
 def _is_system_library_name(name: str) -> bool:
-    return re.fullmatch(r"[\w+.-]+", name) is not None and not _LIBRARIES_OF_THE_PLAN.fullmatch(name)
+    return re.fullmatch(r"[\w+.-]+", name) is not None and not LIBRARIES_OF_THE_PLAN.fullmatch(name)
 
 
 def _repository_around(root: Path) -> Path:

@@ -17,7 +17,7 @@ from kitlock.sources.outline import Outline
 _TEST_FOLDER = re.compile(r"(unit_?)?tests?|testing")
 _TEST_NAME = re.compile(r"test(_.*)?|.*_(unit)?tests?")
 _BENCHMARK_NAME = re.compile(r"(.*_)?bench(marks?)?(_.*)?")
-_VENDORED_FOLDER = re.compile(r"(third|3rd)[_-]?party|extern(als?)?|vendor|deps|dependencies|submodules")
+VENDORED_FOLDER = re.compile(r"(third|3rd)[_-]?party|extern(als?)?|vendor|deps|dependencies|submodules")
 _EXTENSION_ENTRY_POINT = re.compile(
     r"\b(PyMODINIT_FUNC|PyInit_\w+|Py_InitModule\d?|PYBIND11_(MODULE|PLUGIN)|BOOST_PYTHON_MODULE)\b"
 )
@@ -171,7 +171,7 @@ class ProjectSources:
             return Exclusion.TEST
         if any(map(_BENCHMARK_NAME.fullmatch, folders)) or _BENCHMARK_NAME.fullmatch(stem):
             return Exclusion.BENCHMARK
-        if any(map(_VENDORED_FOLDER.fullmatch, folders)):
+        if any(map(VENDORED_FOLDER.fullmatch, folders)):
             return Exclusion.VENDORED
         if path in self.included:
             return Exclusion.INCLUDED

@@ -34,6 +34,8 @@ class DeclaredTarget:
     forced_includes: list[Path] = field(default_factory=list)
     #: Each define, with whether it is certain: False under a condition that could not be worked out.
     defines: dict[str, bool] = field(default_factory=dict)
+    #: The macros that get a value which only running the build would tell.
+    computed_macros: set[str] = field(default_factory=set)
     library_dirs: list[Path] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
     #: Every other option, of any compiler.
@@ -57,6 +59,8 @@ class DeclaredTarget:
         """Add the options on a compiler's command line. Relative paths start at `folder`."""
         for option, value in _parse_options(words):
             if UNKNOWN in option + value:
+                if option == "-D" and (macro := value.partition("=")[0]).isidentifier():
+                    self.computed_macros.add(macro)
                 continue
             if option == "-I":
                 self.include_dirs.append(path_in(folder, value))
@@ -80,6 +84,7 @@ class DeclaredTarget:
         self.library_dirs += other.library_dirs
         self.libraries += other.libraries
         self.flags += other.flags
+        self.computed_macros |= other.computed_macros
         for define, is_certain in other.defines.items():
             self._add_define(define, is_certain)
 

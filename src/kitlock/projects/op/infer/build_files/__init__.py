@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from kitlock.projects.op.infer.files import UNKNOWN, read_project_file
 from kitlock.projects.op.infer.python_modules import PythonModules
@@ -10,11 +12,21 @@ from kitlock.projects.op.infer.targets import DeclaredTarget
 from kitlock.projects.op.tree import Tree
 from kitlock.util.log import Logger
 
+if TYPE_CHECKING:
+    from kitlock.projects.op.infer.build_files.cmake import CMakeProject
+
 log = Logger(__name__)
 
 
-def read_targets(tree: Tree, modules: PythonModules) -> list[DeclaredTarget]:
-    """Return the targets of all the build files. A reader is imported only for a project that has its kind of file."""
+class BuildFiles(NamedTuple):
+    """What a project's build files say."""
+
+    targets: Sequence[DeclaredTarget]
+    cmake_projects: Sequence[CMakeProject]
+
+
+def read_build_files(tree: Tree, modules: PythonModules) -> BuildFiles:
+    """Read all the build files. A reader is imported only for a project that has its kind of file."""
     scripts = [path for path in tree.build_files if _is_script(path)]
     makefiles = [path for path in tree.build_files if path.name.lower().startswith(("makefile", "gnumakefile"))]
     cmake_lists = [path for path in tree.build_files if path.name.lower() == "cmakelists.txt"]
@@ -34,10 +46,12 @@ def read_targets(tree: Tree, modules: PythonModules) -> list[DeclaredTarget]:
         from kitlock.projects.op.infer.build_files.make import read_makefile
 
         targets += read_makefile(path, tree)
+    cmake_projects = []
     if cmake_lists:
         from kitlock.projects.op.infer.build_files.cmake import read_cmake
 
-        targets += read_cmake(cmake_lists, tree, cmake_variables)
+        cmake_projects = read_cmake(cmake_lists, tree, cmake_variables)
+        targets += [target for project in cmake_projects for target in project.targets]
     for path in setup_files:
         from kitlock.projects.op.infer.build_files.setup_py import read_setup
 
@@ -48,7 +62,7 @@ def read_targets(tree: Tree, modules: PythonModules) -> list[DeclaredTarget]:
         targets += read_package(path, tree, modules)
 
     _log_libraries([*scripts, *makefiles, *cmake_lists, *setup_files, *bazel_files], targets)
-    return targets
+    return BuildFiles(targets, cmake_projects)
 
 
 def _is_script(path: Path) -> bool:

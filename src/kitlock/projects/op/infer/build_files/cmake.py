@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.projects.op.infer.budget import Budget
-from kitlock.projects.op.infer.build_files.cmake_language import CMakeInterpreter
-from kitlock.projects.op.infer.files import UNKNOWN, path_in
+from kitlock.projects.op.infer.build_files.cmake_language import CMakeInterpreter, CMakeOption, is_false
+from kitlock.projects.op.infer.files import UNKNOWN, Place, path_in
 from kitlock.projects.op.infer.targets import DeclaredTarget
 from kitlock.projects.op.tree import Tree, nearest
 from kitlock.util.log import Logger
@@ -24,10 +24,15 @@ _OPTION_COMMANDS = {
     "target_compile_definitions": "-D", "target_compile_options": "",
 }  # fmt: skip
 _KEYWORD = re.compile(r"(LINK_)?(PUBLIC|PRIVATE)|INTERFACE|SYSTEM|BEFORE|AFTER|SHARED|STATIC|MODULE|OBJECT")
+_UNFOLLOWED_COMMANDS = {
+    "configure_file", "file", "add_custom_command", "add_custom_target", "execute_process", "generate_export_header",
+    "protobuf_generate", "protobuf_generate_cpp", "add_dependencies",
+    "fetchcontent_declare", "externalproject_add", "cpmaddpackage",
+}  # fmt: skip
 _FLAG_VARIABLES = ("CMAKE_CXX_FLAGS", "CMAKE_CXX_FLAGS_RELEASE", "CMAKE_CUDA_FLAGS", "CUDA_NVCC_FLAGS")
 
 
-class _CMakeLibrary(NamedTuple):
+class CMakeLibrary(NamedTuple):
     """The target of one `add_library`."""
 
     name: str
@@ -36,27 +41,61 @@ class _CMakeLibrary(NamedTuple):
     properties: dict[str, str]
     #: The arguments of `target_link_libraries`: other targets' names, libraries and flags.
     links: list[str]
+    #: The `project` command under which it was added.
+    project: Place | None
 
 
-def read_cmake(files: Sequence[Path], tree: Tree, variables: Mapping[Path, Mapping[str, str]]) -> list[DeclaredTarget]:
-    """Return the targets of these CMakeLists.txt. One that no other brings in is a project of its own.
+class UnfollowedCommand(NamedTuple):
+    """A command that makes files or fetches code, which only CMake itself can carry out."""
+
+    name: str
+    arguments: list[str]
+    place: Place
+    source_folder: Path
+    binary_folder: Path
+
+
+class CMakeProject(NamedTuple):
+    """What was read from one top-level CMakeLists.txt, with all that it brings in."""
+
+    file: Path
+    #: The variables that it was given, as if with `-D`.
+    given: Mapping[str, str]
+    files: Sequence[Path]
+    libraries: Mapping[str, CMakeLibrary]
+    options: Mapping[str, CMakeOption]
+    unfollowed: Sequence[UnfollowedCommand]
+
+    @property
+    def targets(self) -> list[DeclaredTarget]:
+        return [library.target for library in self.libraries.values()]
+
+
+def read_cmake(files: Sequence[Path], tree: Tree, variables: Mapping[Path, Mapping[str, str]]) -> list[CMakeProject]:
+    """Read these CMakeLists.txt. One that no other brings in is a project of its own.
 
     `variables` has, for a project's folder, the variables that the scripts there pass to `cmake`.
     """
-    targets = []
+    projects = []
     files_read: set[Path] = set()
     for file in sorted(files, key=lambda path: len(path.parts)):
         if file in files_read:
             continue
-        reader = _CMakeReader(file, tree)
-        script_variables = variables.get(file.parent)
+        script_variables = variables.get(file.parent, {})
         if script_variables:
             log.debug("%s is read with the variables that a script gives it: %s", file, ", ".join(script_variables))
-            reader.variables.update(script_variables)
-        reader.read_folder(file.parent)
-        files_read |= reader.files_read
-        targets += reader.finish_targets()
-    return targets
+        projects.append(read_cmake_project(file, tree, script_variables))
+        files_read.update(projects[-1].files)
+    return projects
+
+
+def read_cmake_project(file: Path, tree: Tree, given: Mapping[str, str]) -> CMakeProject:
+    """Read one top-level CMakeLists.txt, with these variables set."""
+    reader = _CMakeReader(file, tree)
+    reader.variables.update(given)
+    reader.read_folder(file.parent)
+    files = sorted(reader.files_read, key=lambda path: (len(path.parts), path))
+    return CMakeProject(file, given, files, reader.finish_libraries(), reader.options, reader.unfollowed)
 
 
 class _CMakeReader(CMakeInterpreter):
@@ -65,9 +104,11 @@ class _CMakeReader(CMakeInterpreter):
     def __init__(self, top_file: Path, tree: Tree) -> None:
         super().__init__(Budget(top_file, len(tree.sources)))
         self.files_read: set[Path] = set()
+        self.unfollowed: list[UnfollowedCommand] = []
+        self._project: Place | None = None
         self._top = top_file.parent
         self._tree = tree
-        self._libraries: dict[str, _CMakeLibrary] = {}
+        self._libraries: dict[str, CMakeLibrary] = {}
         #: Holds the options that apply to every target of the current folder.
         self._folder_options = DeclaredTarget(top_file, top_file)
         #: The words that were added to a variable under a condition of unknown value.
@@ -83,6 +124,7 @@ class _CMakeReader(CMakeInterpreter):
         self.files_read.add(file)
         outer_variables = self.variables
         outer_options = self._folder_options
+        outer_project = self._project
         outer_libraries = set(self._libraries)
 
         self.variables = dict(outer_variables)
@@ -100,6 +142,7 @@ class _CMakeReader(CMakeInterpreter):
             self._apply_folder_options(file, outer_libraries, budget)
         self.variables = outer_variables
         self._folder_options = outer_options
+        self._project = outer_project
 
     def _apply_folder_options(self, file: Path, outer_libraries: set[str], budget: Budget) -> None:
         """Give the libraries that a CMakeLists.txt has added the options of its folder, as they are at its end."""
@@ -123,6 +166,9 @@ class _CMakeReader(CMakeInterpreter):
         if name in _OPTION_COMMANDS:
             self._add_options(name, arguments)
             return
+        if name in _UNFOLLOWED_COMMANDS:
+            binary_folder = Path(self.variables["CMAKE_CURRENT_BINARY_DIR"])
+            self.unfollowed.append(UnfollowedCommand(name, arguments, self.place, self.folder, binary_folder))
         match name, arguments:
             case "project", [project, *_]:
                 self._start_project(project)
@@ -133,6 +179,9 @@ class _CMakeReader(CMakeInterpreter):
                 self._include(Path(module).name.removesuffix(".cmake"))
             case "find_package", [package, *_]:
                 self._include(f"Find{package}")
+            case "add_library", [alias, "ALIAS", library]:
+                self._add_library(alias, [])
+                self._libraries[alias].links.append(library)
             case (("add_library" | "cuda_add_library"), [library, *sources]) if "IMPORTED" not in sources:
                 self._add_library(library, sources)
             case "cuda_compile", [variable, *sources]:
@@ -151,6 +200,7 @@ class _CMakeReader(CMakeInterpreter):
         for prefix in ("PROJECT", name):
             self.variables[f"{prefix}_SOURCE_DIR"] = str(self.folder)
             self.variables[f"{prefix}_BINARY_DIR"] = self.variables["CMAKE_CURRENT_BINARY_DIR"]
+        self._project = self.place
         self.variables["PROJECT_NAME"] = name
         self.variables.setdefault("CMAKE_PROJECT_NAME", name)
 
@@ -207,14 +257,14 @@ class _CMakeReader(CMakeInterpreter):
         library.target.optional_inputs.update(self._source_paths(uncertain))
         library.links.extend(re.findall(r"\$<TARGET_OBJECTS:([^>]+)>", " ".join(arguments)))
 
-    def _new_library(self, name: str) -> _CMakeLibrary:
+    def _new_library(self, name: str) -> CMakeLibrary:
         variables = self.variables
         folder = variables.get("CMAKE_LIBRARY_OUTPUT_DIRECTORY") or variables.get("LIBRARY_OUTPUT_PATH") or "."
         properties = {"PREFIX": variables.get("CMAKE_SHARED_LIBRARY_PREFIX", "lib"), "LIBRARY_OUTPUT_DIRECTORY": folder}
         target = DeclaredTarget(Path(variables["CMAKE_CURRENT_BINARY_DIR"]), self.folder / "CMakeLists.txt")
-        return _CMakeLibrary(name, target, properties, links=[])
+        return CMakeLibrary(name, target, properties, links=[], project=self._project)
 
-    def finish_targets(self) -> list[DeclaredTarget]:
+    def finish_libraries(self) -> dict[str, CMakeLibrary]:
         """Apply each library's properties and links, which any later command could have changed."""
         for library in self._libraries.values():
             target = library.target
@@ -223,7 +273,7 @@ class _CMakeReader(CMakeInterpreter):
         for library in self._libraries.values():
             for link in library.links:
                 self._link(library.target, link)
-        return [library.target for library in self._libraries.values()]
+        return self._libraries
 
     def _link(self, target: DeclaredTarget, link: str) -> None:
         if link in self._libraries:
@@ -234,7 +284,7 @@ class _CMakeReader(CMakeInterpreter):
             target.libraries.append(link)
 
 
-def _output_of(library: _CMakeLibrary) -> Path:
+def _output_of(library: CMakeLibrary) -> Path:
     properties = library.properties
     stem = properties.get("LIBRARY_OUTPUT_NAME") or properties.get("OUTPUT_NAME") or library.name
     suffix = properties.get("SUFFIX", ".so").replace(UNKNOWN, ".so") if library.target.is_shared else ".a"
@@ -245,9 +295,12 @@ def _output_of(library: _CMakeLibrary) -> Path:
 
 
 def _option_values(arguments: Sequence[str]) -> list[str]:
-    """Return the items of these lists, without keywords, and without generator expressions but BUILD_INTERFACE."""
+    """Return the items of these lists, without keywords, and without the generator expressions that are unknown."""
     values = []
     for argument in arguments:
+        switched = re.fullmatch(r"\$<\$<BOOL:(\w*)>:(.*)>", argument)
+        if switched and not is_false(switched[1]):
+            argument = switched[2]
         for item in re.sub(r"\$<BUILD_INTERFACE:(.*)>", r"\1", argument).split(";"):
             if item and "$<" not in item and not _KEYWORD.fullmatch(item):
                 values.append(item)

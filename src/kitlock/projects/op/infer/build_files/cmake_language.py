@@ -10,9 +10,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from kitlock.formats.cmake import CMakeCommand, parse_commands
+from kitlock.formats.cmake import parse_commands
 from kitlock.projects.op.infer.budget import Budget
-from kitlock.projects.op.infer.files import UNKNOWN, path_in, read_project_file
+from kitlock.projects.op.infer.files import UNKNOWN, Place, path_in, read_project_file
 from kitlock.sources.logic import Branches, both, either, negate
 
 _REFERENCE = re.compile(r"\$(?P<environment>ENV)?\{(?P<name>[^${}]*)\}")
@@ -28,11 +28,27 @@ _MAX_NESTED_REFERENCES = 3
 _MAX_VALUE_LENGTH = 200_000
 
 
+class _CMakeCommand(NamedTuple):
+    name: str
+    #: The arguments as they are written, with their quotes.
+    words: list[str]
+    place: Place
+
+
+class CMakeOption(NamedTuple):
+    """An `option`, or a cache variable that is no path: what a user may set with `-D`."""
+
+    #: Its value where nobody sets it. None for a string, and for a switch whose default is unknown.
+    is_on: bool | None
+    is_switch: bool
+    place: Place
+
+
 class _CMakeMacro(NamedTuple):
     """A macro or a function. Both are run in their caller's scope."""
 
     parameters: list[str]
-    body: Sequence[CMakeCommand]
+    body: Sequence[_CMakeCommand]
 
 
 class CMakeInterpreter:
@@ -42,6 +58,10 @@ class CMakeInterpreter:
         self.variables = dict(_PLATFORM_VARIABLES)
         self.branches = Branches()
         self.budget = budget
+        #: The options that have been left at their defaults.
+        self.options: dict[str, CMakeOption] = {}
+        #: Where the current command is.
+        self.place = Place(Path(), 0)
         self._macros: dict[str, _CMakeMacro] = {}
         self._depth = 0
 
@@ -54,7 +74,8 @@ class CMakeInterpreter:
         raise NotImplementedError
 
     def read(self, file: Path) -> None:
-        commands = list(parse_commands(read_project_file(file)))
+        parsed = parse_commands(read_project_file(file))
+        commands = [_CMakeCommand(command.name, command.words, Place(file, command.line)) for command in parsed]
         self.budget.spend(5, items=sum(len(command.words) + 3 for command in commands))
         outer_folder = self.variables.get("CMAKE_CURRENT_LIST_DIR", "")
         self.variables["CMAKE_CURRENT_LIST_DIR"] = str(file.parent)
@@ -69,11 +90,11 @@ class CMakeInterpreter:
             value = UNKNOWN
         self.variables[variable] = value
 
-    def _run(self, commands: Sequence[CMakeCommand]) -> None:
+    def _run(self, commands: Sequence[_CMakeCommand]) -> None:
         self._depth += 1
         position = 0
         while position < len(commands) and self._depth < _MAX_DEPTH:
-            name, words, _, _ = commands[position]
+            name, words, self.place = commands[position]
             self.budget.spend(1, items=len(words))
             position += 1
             if name in ("foreach", "macro", "function"):
@@ -94,7 +115,7 @@ class CMakeInterpreter:
                 self._run_command(name, self._expand(words))
         self._depth -= 1
 
-    def _run_block(self, kind: str, arguments: list[str], body: Sequence[CMakeCommand]) -> None:
+    def _run_block(self, kind: str, arguments: list[str], body: Sequence[_CMakeCommand]) -> None:
         if not arguments:
             return
         name, *rest = arguments
@@ -121,6 +142,7 @@ class CMakeInterpreter:
             case "set", [variable, *values]:
                 self._run_set(variable, values)
             case "option", [variable, _, *default]:
+                self._note_option(variable, "".join(default), is_switch=True)
                 self.variables.setdefault(variable, "".join(default))
             case "list", ["APPEND", variable, *values]:
                 self.set_variable(variable, [self.variables.get(variable, ""), *values])
@@ -149,8 +171,15 @@ class CMakeInterpreter:
         is_only_a_default = "CACHE" in arguments and "FORCE" not in arguments
         if is_only_a_default and variable in self.variables:
             return
-        values = takewhile(lambda word: word not in ("CACHE", "PARENT_SCOPE"), arguments)
-        self.set_variable(variable, list(values))
+        values = list(takewhile(lambda word: word not in ("CACHE", "PARENT_SCOPE"), arguments))
+        if is_only_a_default and ("BOOL" in arguments or "STRING" in arguments):
+            self._note_option(variable, "".join(values), is_switch="BOOL" in arguments)
+        self.set_variable(variable, values)
+
+    def _note_option(self, variable: str, default: str, is_switch: bool) -> None:
+        if variable not in self.variables:
+            is_on = not is_false(default) if is_switch and UNKNOWN not in default else None
+            self.options.setdefault(variable, CMakeOption(is_on, is_switch, self.place))
 
     def _items(self, variable: str) -> list[str]:
         items = self.variables.get(variable, "").split(";")
@@ -214,7 +243,7 @@ class CMakeInterpreter:
             case [word]:
                 value = self._operand(word)
                 if UNKNOWN not in value:
-                    return not _FALSE.fullmatch(value)
+                    return not is_false(value)
             case [left, "STREQUAL" | "MATCHES", right]:
                 value = self._operand(left)
                 other = self._substitute(right).strip('"')
@@ -232,8 +261,12 @@ class CMakeInterpreter:
         return value
 
 
+def is_false(value: str) -> bool:
+    return _FALSE.fullmatch(value) is not None
+
+
 def _is_switch(value: str) -> bool:
-    return _FALSE.fullmatch(value) is not None or value.upper() in ("1", "ON", "TRUE", "YES")
+    return is_false(value) or value.upper() in ("1", "ON", "TRUE", "YES")
 
 
 def _walk_folders(top: str) -> Iterator[str]:
@@ -255,7 +288,7 @@ def _filename_component(path: str, part: str) -> str:
     return path
 
 
-def _end_of_block(commands: Sequence[CMakeCommand], start: int, kind: str) -> int:
+def _end_of_block(commands: Sequence[_CMakeCommand], start: int, kind: str) -> int:
     """Return the position of the `endforeach`, `endmacro` or `endfunction` of the body that begins at `start`."""
     depth = 1
     for position in range(start, len(commands)):

@@ -1,0 +1,1 @@
+"""Projects that are built by their own CMake, setup.py or Makefile."""

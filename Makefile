@@ -19,7 +19,7 @@ demo: .venv/ready $(TARGET)/ready
 	$(BIN)/kitlock build examples/paper --python $(TARGET)/bin/python
 	$(TARGET)/bin/python examples/paper/run.py
 
-test: .venv/ready $(TARGET)/ready $(OLD_TARGETS) $(BAZELS) .toolchains/programs/ready .toolchains/python-2.7/ready
+test: .venv/ready $(TARGET)/ready $(OLD_TARGETS) $(BAZELS) .toolchains/cmake-4/ready .toolchains/programs/ready .toolchains/python-2.7/ready
 	$(BIN)/python $(PYTEST)
 
 quick-test: .venv/ready
@@ -45,6 +45,7 @@ benchmark: $(TARGET)/ready
 	.toolchains/benchmark/bin/pip install --quiet --force-reinstall . rigsolve==1.0.0
 	.toolchains/benchmark/bin/python benchmarks/scan.py
 	.toolchains/benchmark/bin/python benchmarks/build.py $(TARGET)/bin/python
+	.toolchains/benchmark/bin/python benchmarks/drivers.py $(TARGET)/bin/python
 	.toolchains/benchmark/bin/python benchmarks/explain.py
 
 docs: .venv/ready
@@ -78,6 +79,10 @@ $(OLDEST)/ready: pyproject.toml .toolchains/python-3.10/ready
 
 .toolchains/bazel-%/ready: | .venv/ready
 	$(BIN)/python scripts/install_from_conda_forge.py $(@D) 'bazel $*.*'
+	touch $@
+
+.toolchains/cmake-%/ready: | .venv/ready
+	$(BIN)/python scripts/install_from_conda_forge.py $(@D) 'cmake $*.*'
 	touch $@
 
 # The tests put .toolchains/bin on PATH. It has only these programs, and not what they depend on.

@@ -23,12 +23,13 @@ _EXPORTS = {
     "kitlock.api.load": ["load"],
     "kitlock.api.new": ["new"],
     "kitlock.api.port": ["Port", "port"],
+    "kitlock.api.run": ["run"],
     "kitlock.api.scan": ["scan"],
     "kitlock.export.conda": ["CondaEnvironment"],
     "kitlock.export.easybuild.recipe": ["EasyBuildRecipe", "easybuild_hooks"],
     "kitlock.installer.prefixes": ["Prefix", "installed_prefixes", "remove_prefix"],
     "kitlock.model.cause": ["Cause"],
-    "kitlock.model.errors": ["BuildError", "ConflictError", "InputError", "KitlockError", "LockError"],
+    "kitlock.model.errors": ["BuildError", "CommandError", "ConflictError", "InputError", "KitlockError", "LockError"],
     "kitlock.model.install": ["Install", "Inventory"],
     "kitlock.model.options": ["Options"],
     "kitlock.model.plan": ["Conflict", "Plan"],
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from kitlock.api.load import load as load
     from kitlock.api.new import new as new
     from kitlock.api.port import Port as Port, port as port
+    from kitlock.api.run import run as run
     from kitlock.api.scan import scan as scan
     from kitlock.export.conda import CondaEnvironment as CondaEnvironment
     from kitlock.export.easybuild.recipe import EasyBuildRecipe as EasyBuildRecipe, easybuild_hooks as easybuild_hooks
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from kitlock.model.cause import Cause as Cause
     from kitlock.model.errors import (
         BuildError as BuildError,
+        CommandError as CommandError,
         ConflictError as ConflictError,
         InputError as InputError,
         KitlockError as KitlockError,

@@ -51,3 +51,14 @@ def test_many_warnings_shrink_to_one_of_each_kind():
         "op.cc:40:1: warning: no return statement [-Wreturn-type]",
         "... and 29 more warnings, which the log has",
     ]
+
+
+def test_a_traceback_keeps_its_exception_and_is_no_part_of_a_compilers_error():
+    traceback = ["Traceback (most recent call last):", *(f"  frame {number}" for number in range(50)), "KeyError: 'x'"]
+    alone, after_error = OutputFilter(), OutputFilter()
+    after_error.add("op.cc:1:2: error: wrong")
+    for line in traceback:
+        alone.add(line)
+        after_error.add(line)
+    assert alone.first_error.splitlines() == [traceback[0], *traceback[-7:]]
+    assert after_error.first_error == "op.cc:1:2: error: wrong"

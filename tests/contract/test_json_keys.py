@@ -34,7 +34,8 @@ def record(cli, check_snapshot, request):
     lines = []
 
     def run(label, *arguments, status=0):
-        result = cli(*arguments, "--json")
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        result = cli(*arguments[:end], "--json", *arguments[end:])
         assert result.exit_code == status, result.stderr
         lines.extend(f"{label}: {path[1:]}" for path in key_paths(result.document))
 
@@ -63,6 +64,14 @@ def test_building(record, folder_with, on_cpu):
     record("failed build", "build", broken, *on_cpu.to_argv(), status=1)
     record("port", "port", good, *on_cpu.to_argv())
     record("init", "init", good)
+    record.check()
+
+
+def test_running(record, folder_with, on_cpu, monkeypatch):
+    script = "g++ -shared -fPIC a.cc -o a.so"
+    monkeypatch.chdir(folder_with({"a.cc": op("A"), "compile.sh": script}))
+    record("run", "run", *on_cpu.to_argv(), "--", "sh", "compile.sh")
+    record("failed run", "run", "--", "sh", "-c", "exit 5", status=5)
     record.check()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kitlock.api.session import BuildSession, build_until_current
-from kitlock.config.settings import Settings
+from kitlock.config.settings import Settings, read_settings
 from kitlock.model.errors import InputError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.version import parse_release
@@ -13,7 +13,7 @@ from kitlock.model.work import Environment, Listener, Result
 from kitlock.planner.context import ProjectContext, load_context, load_project
 from kitlock.projects.base import Project
 from kitlock.projects.registry import numbered_tensorflow
-from kitlock.util.fs import file_errors
+from kitlock.util.fs import existing_folder, file_errors
 
 
 def configure(
@@ -64,15 +64,27 @@ def environment(
     tensorflow: str | None = None,
     listener: Listener | None = None,
 ) -> Environment:
-    """The variables and the explicit command for a project. Writes nothing into it.
+    """The variables with which `run` starts a command, and the explicit build command. Writes nothing into the project.
 
     With `tensorflow` they are for building that release, and no folder is looked at.
     """
+    options = options or Options()
     with file_errors():
-        project, context = load_project_or_release(directory, options or Options(), tensorflow)
+        if tensorflow is None:
+            project, context = _load_for_commands(directory, options)
+        else:
+            project, context = load_project_or_release(directory, options, tensorflow)
         session = BuildSession.prepare(project, context, "env", listener).with_cached_files()
         recipe = session.recipe
         return Environment(plan=session.plan, variables=recipe.variables, command=recipe.command, unset=recipe.unset)
+
+
+def _load_for_commands(directory: PathArgument, options: Options) -> tuple[Project, ProjectContext]:
+    from kitlock.projects.any_folder import CommandProject, project_folder  # A build has no need of them.
+
+    folder = project_folder(existing_folder(directory))
+    settings = read_settings(folder)
+    return CommandProject.read(folder, settings), load_context(folder, settings, options)
 
 
 def load_project_or_release(

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from kitlock.config.user_config import from_flags
 from kitlock.diagnosis.logs.fixes import to_diagnostic
@@ -15,12 +15,15 @@ from kitlock.diagnosis.logs.matching import Match, find_matches
 from kitlock.diagnosis.logs.ranking import can_affect_op_build, first_error, rank_causes
 from kitlock.diagnosis.logs.reading import read_blocks
 from kitlock.model.cause import Cause
-from kitlock.model.diagnostic import to_cause
 from kitlock.model.errors import BuildError, InputError
 from kitlock.model.options import Options, PathArgument
 from kitlock.model.plan import Plan
 from kitlock.util.fs import existing_folder, file_errors
 from kitlock.util.log import Logger
+
+if TYPE_CHECKING:
+    from kitlock.planner.suggest import FixSuggester
+    from kitlock.projects.base import Project
 
 _log = Logger(__name__)
 
@@ -53,42 +56,52 @@ def explain(
     matches = _read(log)
     error = first_error(matches)
     return Explanation(
-        findings=_causes(matches, options, folder),
+        findings=_log_findings(matches, options, folder),
         first_error=error.text if error else None,
         first_error_line=error.line if error else None,
     )
 
 
-def explain_failure(error: BuildError, plan: Plan, options: Options, directory: PathArgument | None) -> None:
-    """Fill `error.findings`: its own diagnostics, then the other causes that its log or its details show."""
+def explain_failure(
+    error: BuildError,
+    plan: Plan,
+    options: Options,
+    directory: PathArgument | None,
+    project: Project | None = None,
+    run_argv: Sequence[str] = (),
+) -> None:
+    """Fill `error.findings`: its own diagnostics, then the other causes that its log or its details show.
+
+    `run_argv` is the command that `run` ran, which the fixes then repeat.
+    """
     from kitlock.planner.suggest import FixSuggester
 
     folder = None if directory is None else Path(os.path.realpath(directory))
-    suggester = FixSuggester(options, folder, plan)
+    suggester = FixSuggester(options, folder, plan, project, run_argv)
     error.findings = tuple(suggester.cause(diagnostic) for diagnostic in error.diagnostics)
-    # The op adapter has read the project, so the log's general causes would only guess at the same fault.
-    if error.findings and suggester.is_op_build():
+    # These adapters have read the project, so the log's general causes would only guess at the same fault.
+    if error.findings and (suggester.is_op_build() or suggester.is_own_build()):
         return
     known = {finding.cause for finding in error.findings}
     # The build's error matters more than any that is met in explaining it.
     with _log.ignoring(Exception, doing="explaining the failure"):
-        logged = _logged_causes(error, plan, options, folder)
+        logged = _logged_causes(error, suggester)
         error.findings += tuple(cause for cause in logged if cause.cause not in known)
 
 
-def _logged_causes(error: BuildError, plan: Plan, options: Options, directory: Path | None) -> tuple[Cause, ...]:
+def _logged_causes(error: BuildError, suggester: FixSuggester) -> tuple[Cause, ...]:
     """The causes in the build's log, or else in the error's details."""
     with _log.ignoring(InputError, doing="reading the build's log"):
         matches = _read(error.log) if error.log else []
         # A build can fail with no error in its log, whose warnings then explain nothing.
         if first_error(matches):
-            causes = _causes(matches, options, directory, plan)
+            causes = _causes(rank_causes(matches), suggester)
             if causes:
                 return causes
     matches = _read(io.BytesIO(error.details.encode(errors="replace")))
     if not first_error(matches):
         return ()
-    return tuple(replace(cause, line=None) for cause in _causes(matches, options, directory, plan))
+    return tuple(replace(cause, line=None) for cause in _causes(rank_causes(matches), suggester))
 
 
 def _read(log: PathArgument | IO[bytes]) -> list[Match]:
@@ -102,20 +115,21 @@ def _read(log: PathArgument | IO[bytes]) -> list[Match]:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error
 
 
-def _causes(
-    matches: Sequence[Match], options: Options, directory: Path | None, plan: Plan | None = None
-) -> tuple[Cause, ...]:
+def _log_findings(matches: Sequence[Match], options: Options, directory: Path | None) -> tuple[Cause, ...]:
     ranked = rank_causes(matches)
     if not ranked:
         return ()
     from kitlock.planner.suggest import FixSuggester  # The solver and the projects are slow to import.
 
-    suggester = FixSuggester(options, directory, plan)
+    return _causes(ranked, FixSuggester(options, directory))
+
+
+def _causes(ranked: Sequence[Match], suggester: FixSuggester) -> tuple[Cause, ...]:
     causes: dict[str, Cause] = {}
     for match in ranked:
         if suggester.is_op_build() and not can_affect_op_build(match):
             _log.debug("line %s is left out: its cause cannot arise in kitlock's own build of an op", match.line)
             continue
-        cause = to_cause(to_diagnostic(match, suggester), options, suggester.project_directory())
+        cause = suggester.render(to_diagnostic(match, suggester))
         causes.setdefault(cause.cause, cause)
     return tuple(causes.values())

@@ -6,7 +6,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from kitlock.api.build import environment, load_project_or_release
+from kitlock.api.build import load_project_or_release
+from kitlock.api.session import BuildSession
 from kitlock.export.conda import CondaEnvironment, make_environment
 from kitlock.export.easybuild.candidates import Job
 from kitlock.export.easybuild.locate import find_index
@@ -36,7 +37,9 @@ def export_conda(
 
     With `tensorflow` it is for building that release, and no folder is looked at.
     """
-    plan = environment(directory, options, tensorflow=tensorflow, listener=listener).plan
+    with file_errors():
+        project, context = load_project_or_release(directory, options or Options(), tensorflow)
+        plan = BuildSession.prepare(project, context, "env", listener).plan
     if tensorflow is None:
         return make_environment(plan, Path(directory).resolve().name)
     return make_environment(plan, f"tf-{plan.selected['tensorflow'].version}")

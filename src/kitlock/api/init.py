@@ -10,6 +10,7 @@ from kitlock.model.errors import InputError
 from kitlock.model.options import PathArgument
 from kitlock.projects.op.project import OpProject
 from kitlock.projects.op.settings_text import settings_text
+from kitlock.projects.own_build.project import OwnBuildProject
 from kitlock.projects.registry import recognise
 from kitlock.util.fs import existing_folder, file_errors, write_atomically
 
@@ -35,12 +36,14 @@ def init(directory: PathArgument = ".", *, dry_run: bool = False) -> InferredSet
                 hint="`kitlock init --dry-run` prints what would be inferred without them",
             )
         project = recognise(folder, Settings())
-        if not isinstance(project, OpProject) or project.inference is None:
+        # Settings that list the libraries are the way to have kitlock compile what it would otherwise drive.
+        ops = project.survey.ops if isinstance(project, OwnBuildProject) else project
+        if not isinstance(ops, OpProject) or ops.inference is None:
             raise InputError(f"{folder} holds a {project.kind} project, whose own build files say what to build")
         inferred = InferredSettings(
             file=folder / "kitlock.toml",
-            text=settings_text(project.inference),
-            libraries=tuple(library.name for library in project.libraries),
+            text=settings_text(ops.inference),
+            libraries=tuple(library.name for library in ops.libraries),
         )
         if not dry_run:
             write_atomically(inferred.file, inferred.text)

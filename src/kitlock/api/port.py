@@ -22,6 +22,7 @@ from kitlock.projects.op.infer.loads import find_loads
 from kitlock.projects.op.infer.python_modules import PythonModules
 from kitlock.projects.op.tree import Tree
 from kitlock.projects.op.wrappers import import_problems
+from kitlock.projects.own_build.known_edits import needed_edits
 from kitlock.projects.registry import recognise
 from kitlock.projects.support.blockers import blocker_diagnostics
 from kitlock.projects.support.fixed_paths import build_files_of, edited_files, find_fixed_paths
@@ -82,6 +83,7 @@ def port(
         if wrappers:
             listener(Event("note", "in Python files, only RegisterShape is ported; `tf_upgrade_v2` converts the rest"))
         build_files = edited_files(find_fixed_paths(build_files_of(tree), plan))
+        build_files += [needed.as_ported_file() for needed in needed_edits(folder, plan)]
         files = _keep_inside(folder, [*porting.files.values(), *wrappers, *build_files], listener)
         if write:
             for ported in files:

@@ -62,6 +62,7 @@ class BuildSession:
             arguments=tuple(arguments),
             offline=options.offline,
             replaces=replaces,
+            is_for_another_machine=options.root is not None,
         )
         recipe = project.recipe(plan, build_context)
         warnings = [Finding("project", text, "the project's files", "risk") for text in recipe.warnings]
@@ -119,7 +120,8 @@ class BuildSession:
             except BuildError as error:
                 self._explain(error)
                 raise
-        return replace(self.result(), artifacts=verified.files, proofs=verified.verifications, log=log)
+        changes = self.recipe.changes()
+        return replace(self.result(), artifacts=verified.files, proofs=verified.verifications, log=log, changes=changes)
 
     def _exclusive(self) -> AbstractContextManager[None]:
         return exclusive(self.project.work_dir / "running", self.listener, "another kitlock in this project")
@@ -144,7 +146,7 @@ class BuildSession:
     def _explain(self, error: BuildError) -> None:
         from kitlock.api.explain import explain_failure  # A build that succeeds has no need of it.
 
-        explain_failure(error, self.plan, self.options, self.directory)
+        explain_failure(error, self.plan, self.options, self.directory, self.project)
 
 
 def build_until_current(

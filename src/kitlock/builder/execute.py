@@ -116,9 +116,13 @@ class Execution:
 
     def _run_steps(self) -> None:
         from kitlock.builder.runner import run_step
+        from kitlock.report.changes import report_changes
 
-        for step in self.recipe.steps:
-            run_step(step, self.log_file, self.listener)
+        try:
+            for step in self.recipe.steps:
+                run_step(step, self.log_file, self.listener)
+        finally:
+            report_changes(self.recipe.changes(), self.listener)
 
 
 def _content_digest(path: Path) -> str:

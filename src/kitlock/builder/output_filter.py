@@ -11,6 +11,7 @@ from kitlock.util.text import printable
 _MAX_LINES = 120
 _MAX_LINES_OF_ONE_ERROR = 14
 _MAX_LINES_OF_WARNINGS = 20
+_MAX_LINES_OF_FRAMES = 6
 _MAX_WIDTH = 400
 #: Some of the patterns would be slow on the whole of a very long line.
 _MAX_MATCHED_WIDTH = 2000
@@ -24,9 +25,10 @@ _CONTEXT = re.compile(
     r"In file included from |\s+(?:inlined )?from \S|In function "
     r"|.*?: (?:In |At global scope|  (?:required|recursively|in .constexpr))"
 )
-#: The errors of Bazel, Maven, Python, the linker and the compilers' drivers.
+#: The errors of Bazel, CMake, Maven, the linker and the compilers' drivers.
 _OTHER_ERROR = re.compile(
-    r"ERROR: |FATAL: |\S+ ?(?:fatal)? *: (?:fatal )?error\b|nvcc fatal|\[ERROR\] |Traceback "
+    r"ERROR: |FATAL: |\S+ ?(?:fatal)? *: (?:fatal )?error\b|nvcc fatal|\[ERROR\] "
+    r"|CMake Error|\w+ \(ADVANCED\)$"
     r"|.{0,400}?: (?:undefined reference to|cannot find -l)"
 )
 _WARNING_KIND = re.compile(r"\[-W[\w=+-]+\]$|warning #[0-9]+")
@@ -56,6 +58,8 @@ class OutputFilter:
         self._context: deque[str] = deque(maxlen=12)
         #: The list that the lines of the present diagnostic go to. None drops them.
         self._destination: list[str] | None = None
+        #: The latest frames of the Python traceback that is being read.
+        self._frames: deque[str] | None = None
         self._command_has_failed = False
         self._next_line_is_command = False
 
@@ -85,6 +89,9 @@ class OutputFilter:
         shown = _shorten(line)
         self._last_lines.append(shown)
 
+        if self._frames is not None or line.startswith("Traceback "):
+            self._add_to_traceback(line, shown)
+            return
         diagnostic = _DIAGNOSTIC.match(line, 0, _MAX_MATCHED_WIDTH)
         if diagnostic:
             # A note goes wherever the diagnostic before it went.
@@ -103,6 +110,23 @@ class OutputFilter:
             self._destination.extend(self._context)
             self._destination.append(shown)
         self._context.clear()
+
+    def _add_to_traceback(self, line: str, shown: str) -> None:
+        """Keep a traceback's first line, its last frames and its exception. Most frames are those of setuptools."""
+        if self._frames is None:
+            self._frames = deque(maxlen=_MAX_LINES_OF_FRAMES)
+            kept = [shown]
+            if self._error_headlines and self._end_of_first_error is None:
+                self._end_of_first_error = len(self._errors)
+        elif line[0].isspace():
+            self._frames.append(shown)
+            return
+        else:
+            kept = [*self._frames, shown]
+            self._frames = None
+        self._destination = self._errors
+        if len(self._errors) <= _MAX_LINES:
+            self._errors += kept
 
     def _start_error(self, headline: str) -> None:
         self._destination = self._errors
@@ -141,6 +165,10 @@ class OutputFilter:
     def errors(self) -> str:
         """The errors, or the end of the output if none was recognised."""
         return _join_limited(self._errors or list(self._last_lines))
+
+    @property
+    def has_compiler_error(self) -> bool:
+        return bool(self._error_headlines)
 
     @property
     def first_error(self) -> str:

@@ -15,6 +15,8 @@ from kitlock.util.text import printable
 
 #: Ninja's `[3/7]` and Bazel's `[1,234 / 5,678]`.
 _PROGRESS = re.compile(r"\[(?P<done>[0-9][0-9,]*) ?/ ?(?P<total>[0-9][0-9,]*)\] (?P<action>.*)")
+#: The `[ 42%]` of the Makefiles that CMake writes.
+_PERCENTAGE = re.compile(r"\[ *(?P<done>[0-9]{1,3})%\] (?P<action>.*)")
 
 
 def run_step(step: Step, log_file: Path, listener: Listener) -> None:
@@ -50,12 +52,12 @@ def _run(step: Step, output: OutputFilter, log_file: Path, listener: Listener) -
 
 
 def _handle_line(line: str, output: OutputFilter, listener: Listener) -> None:
-    progress = _PROGRESS.match(line)
+    progress = _PROGRESS.match(line) or _PERCENTAGE.match(line)
     if progress is None:
         output.add(line)
         return
 
     output.next_command()
     done = int(progress["done"].replace(",", ""))
-    total = int(progress["total"].replace(",", ""))
+    total = int(progress.groupdict().get("total", "100").replace(",", ""))
     listener(Event("progress", printable(progress["action"]), done, total))

@@ -17,7 +17,7 @@ log = Logger(__name__)
 def write_files(generated: GeneratedFiles) -> None:
     """Make the disk match `generated`. Files and links that already match are left untouched."""
     for path in generated.removed:
-        path.unlink(missing_ok=True)
+        _remove(path)
     for folder, (archive, archived_folder) in generated.unpacked.items():
         if not folder.is_dir():
             _unpack(archive, archived_folder, folder)
@@ -28,6 +28,15 @@ def write_files(generated: GeneratedFiles) -> None:
         link_atomically(path, target)
     for path, text in generated.files.items():
         write_atomically(path, text)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        import shutil
+
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _unpack(archive: Path, archived_folder: str, folder: Path) -> None:

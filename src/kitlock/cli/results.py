@@ -1,4 +1,4 @@
-"""The result of `configure` and `build`, on stdout."""
+"""The result of `configure`, `build` and `run`."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ def as_document(result: Result, dry_run: bool) -> json_output.Document:
         "commands": result.commands,
         "verified": [vars(verification) for verification in result.proofs],
         "log": result.log,
+        "changes": [vars(change) for change in result.changes],
     }
 
 
@@ -49,10 +50,14 @@ def show_build(result: Result, dry_run: bool) -> None:
     elif not result.proofs:
         for artifact in result.artifacts:
             echo(f"built {artifact}")
+    show_verifications(result)
+
+
+def show_verifications(result: Result, err: bool = False) -> None:
     for verification in result.proofs:
-        echo(f"built {verification.artifact}")
+        echo(f"built {verification.artifact}", err=err)
         rows = [("loads in", f"TensorFlow {verification.tensorflow_version}")]
         rows += [(f"op {op}", f"kernels: {', '.join(devices) or 'none'}") for op, devices in verification.ops.items()]
         if verification.gpu_code:
             rows.append(("GPU code", ", ".join(verification.gpu_code)))
-        echo(columns(rows))
+        echo(columns(rows), err=err)

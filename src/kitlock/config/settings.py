@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast, get_args
 
-from kitlock.model.errors import InputError
+from kitlock.model.errors import InputError, suggest
 from kitlock.model.install import PINNABLE, Kind
 from kitlock.util.log import Logger
 
@@ -26,8 +26,13 @@ _LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
 #: The addresses that Bazel takes for each of its remote services.
 _ADDRESS_PATTERNS = {"remote-cache": r"(grpcs?|https?)://\S+|unix:\S+", "remote-executor": r"grpcs?://\S+|unix:\S+"}
 _SHARING = ("disk-cache", *_ADDRESS_PATTERNS, "cache-silo-key")
-_KEYS = (*PINNABLE, "gpu-arch", "cpu", "search", "rules", "package", "port", *_SHARING, "library", *_LIBRARY_KEYS)
+_PROJECT_KEYS = ("gpu-arch", "cpu", "search", "rules", "package", "port", "build-system")
+_KEYS = (*PINNABLE, *_PROJECT_KEYS, *_SHARING, "library", *_LIBRARY_KEYS)
 _STANDARDS = ("11", "14", "17", "20", "23")
+
+#: The build systems that kitlock can drive.
+OwnSystem = Literal["cmake", "setuptools", "make"]
+BuildSystem = Literal["auto", "kitlock", OwnSystem]
 
 #: A define as the settings spell it: `NAME`, `NAME=value` or `NAME(x)=value`.
 DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=.*)?")
@@ -75,6 +80,8 @@ class Settings(NamedTuple):
     port: bool = True
     #: False to keep the toolchain's identity out of Bazel's platform properties.
     cache_silo_key: bool = True
+    #: `kitlock` compiles the libraries itself, and `auto` decides between that and the project's own build.
+    build_system: BuildSystem = "auto"
 
 
 def read_settings(directory: Path) -> Settings:
@@ -148,7 +155,18 @@ def _parse_settings(file: Path, table: TomlTable) -> Settings:
         libraries=_parse_libraries(table),
         port=table.get("port", bool) is not False,
         cache_silo_key=table.get("cache-silo-key", bool) is not False,
+        build_system=_parse_build_system(table),
     )
+
+
+def _parse_build_system(table: TomlTable) -> BuildSystem:
+    text = table.get("build-system", str)
+    if text is None:
+        return "auto"
+    name = "setuptools" if text.lower() == "setup.py" else text.lower()
+    if name not in get_args(BuildSystem):
+        raise table.error(f"'build-system' cannot be {text!r}", suggest(text, get_args(BuildSystem)))
+    return cast(BuildSystem, name)
 
 
 def library_settings(values: Mapping[str, object], where: str) -> LibrarySettings:

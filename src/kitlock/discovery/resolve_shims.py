@@ -45,12 +45,16 @@ def resolve_shims(machine: Machine, locations: Iterable[SearchLocation]) -> Iter
 def _find_originals(machine: Machine, location: SearchLocation) -> dict[Kind, Path] | None:
     """Return the installs behind a location, or None if kitlock did not make it."""
     path = str(location.path)
-    if location.is_explicit and not _match_cache_entry(path, "trees", _INSIDE_FARM):
+    is_in_cache = any(_match_cache_entry(path, area, _INSIDE_FARM) for area in ("trees", "bin"))
+    if location.is_explicit and not is_in_cache:
         path = machine.realpath_str(path)
 
     farm = _match_cache_entry(path, "trees", _INSIDE_FARM)
     if farm:
         return _behind_farm(machine, location, Path(farm["folder"]))
+    drivers = _match_cache_entry(path, "bin", _INSIDE_FARM)
+    if drivers and Path(drivers["folder"]).name.startswith(("drivers-", "programs-")):
+        return _behind_drivers(machine, location, Path(drivers["folder"]))
     shim = _match_cache_entry(path, "bin", _INSIDE_SHIMS)
     if shim:
         return _behind_shims(machine, location, Path(shim["folder"]), shim["program"])
@@ -85,6 +89,13 @@ def _behind_shims(
         if program and kind in location.kinds and named_program in (None, kind):
             originals[kind] = program if location.is_explicit else program.parent
     return originals
+
+
+def _behind_drivers(machine: Machine, location: SearchLocation, folder: Path) -> dict[Kind, Path]:
+    """A folder of compiler drivers has a link for each install that it stands for. PATH leads to those anyway."""
+    kinds = location.kinds if location.is_explicit else ()
+    links = {kind: _link_target(machine, folder / "originals" / kind) for kind in kinds}
+    return {kind: path for kind, path in links.items() if path}
 
 
 def _toolkit_root(machine: Machine, farm: Path) -> Path | None:

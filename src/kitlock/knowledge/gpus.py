@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from kitlock.knowledge.rules import builtin_rules
 from kitlock.knowledge.schema import Regex, load_table
 from kitlock.model.gpu import GpuArch
-from kitlock.model.install import Kind
+from kitlock.model.install import Install, Kind
 from kitlock.model.version import Version, VersionRange
 
 
@@ -76,6 +77,15 @@ def architecture_of(card_name: str) -> GpuArch | None:
 def arch_suffix(letter: str) -> ArchSuffix:
     """Return the row for the suffix of an architecture."""
     return next(row for row in gpu_table().suffixes if row.letter == letter)
+
+
+def known_architectures(cuda: Install) -> list[GpuArch]:
+    """Return the architectures that a toolkit compiles for, by its own list or else by the rules."""
+    ranges = [limit.accepts for limit in cuda.limits if limit.subject == "gpu_arch"]
+    if not ranges:
+        rules = [rule for rule in builtin_rules() if rule.id == "cuda-gpu-arch"]
+        ranges = [rule.needs["gpu_arch"] for rule in rules if cuda.version in rule.when["cuda"]]
+    return [GpuArch.parse(str(version)) for accepted in ranges for version in accepted.bounds]
 
 
 def common_archs() -> list[GpuArch]:

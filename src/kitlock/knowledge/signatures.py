@@ -38,6 +38,7 @@ class CauseInfo:
     summary: Template
     advice: Template
     op_advice: Template | None = None
+    own_advice: Template | None = None
     kind: Kind | None = None
     replaces: bool = False
     rebuild: str = ""

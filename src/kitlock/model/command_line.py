@@ -25,7 +25,7 @@ def kitlock_argv(
         argv.append(os.fspath(directory))
     argv += [*options.to_argv(), *flags]
     # Nothing can be built or installed for another machine's root.
-    if options.root is not None and command in ("build", "install") and "--dry-run" not in flags:
+    if options.root is not None and command in ("build", "install", "run") and "--dry-run" not in flags:
         argv.append("--dry-run")
     if arguments:
         argv += ["--", *arguments]

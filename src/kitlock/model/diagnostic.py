@@ -73,19 +73,24 @@ class Diagnostic:
         return cls(code, summary, evidence, suggestions=(Advice(advice),))
 
 
-def to_cause(diagnostic: Diagnostic, options: Options, directory: Path | None) -> Cause:
-    """The public form of a diagnostic, for a build of the project in `directory` with these options."""
+def to_cause(diagnostic: Diagnostic, options: Options, directory: Path | None, run_argv: Sequence[str] = ()) -> Cause:
+    """The public form of a diagnostic, for a build of the project in `directory` with these options.
+
+    With a `run_argv`, the build is that command of `kitlock run`.
+    """
     return Cause(
         cause=diagnostic.code,
         summary=diagnostic.summary,
-        fix="\n".join(render_suggestions(diagnostic.suggestions, options, directory)),
+        fix="\n".join(render_suggestions(diagnostic.suggestions, options, directory, run_argv)),
         evidence=diagnostic.evidence,
         line=diagnostic.line,
         source=diagnostic.source,
     )
 
 
-def render_suggestions(suggestions: Sequence[Suggestion], options: Options, directory: Path | None) -> list[str]:
+def render_suggestions(
+    suggestions: Sequence[Suggestion], options: Options, directory: Path | None, run_argv: Sequence[str] = ()
+) -> list[str]:
     """The text of each suggestion. Those that can be pasted into a shell come first."""
     commands = []
     prose = []
@@ -96,14 +101,22 @@ def render_suggestions(suggestions: Sequence[Suggestion], options: Options, dire
             place = f"{suggestion.file}:{suggestion.line}" if suggestion.line else str(suggestion.file)
             prose.append(f"{place}: {suggestion.change}")
         else:
-            command = shlex.join(_argv(suggestion, options, directory))
+            command = shlex.join(_argv(suggestion, options, directory, run_argv))
             commands.append(f"{command}   # {suggestion.why}" if suggestion.why else command)
     return commands + prose
 
 
-def _argv(suggestion: Fix | Rebuild | Command, options: Options, directory: Path | None) -> Sequence[str]:
+def _argv(
+    suggestion: Fix | Rebuild | Command, options: Options, directory: Path | None, run_argv: Sequence[str]
+) -> Sequence[str]:
     if isinstance(suggestion, Command):
         return suggestion.argv
     if isinstance(suggestion, Fix):
-        return kitlock_argv("install" if suggestion.install else "build", options.with_fix(suggestion), directory)
-    return kitlock_argv("build", replace(options, locked=False), directory, suggestion.flags, suggestion.arguments)
+        options = options.with_fix(suggestion)
+        if suggestion.install:
+            return kitlock_argv("install", options, directory)
+        suggestion = Rebuild(suggestion.why)
+    options = replace(options, locked=False)
+    if run_argv:
+        return kitlock_argv("run", options, arguments=(*run_argv, *suggestion.arguments))
+    return kitlock_argv("build", options, directory, suggestion.flags, suggestion.arguments)

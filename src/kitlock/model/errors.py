@@ -43,6 +43,16 @@ class BuildError(KitlockError):
         self.findings: tuple[Cause, ...] = ()
 
 
+class CommandError(BuildError):
+    """The command of `run` failed, was interrupted or could not start. `exit_code` is its status, as in a shell."""
+
+    def __init__(
+        self, message: str, *, exit_code: int, details: str = "", log: Path | None = None, hint: str = ""
+    ) -> None:
+        super().__init__(message, details=details, log=log, hint=hint)
+        self.exit_code = exit_code
+
+
 class InputError(KitlockError):
     """An option, a setting or a project file cannot be used."""
 

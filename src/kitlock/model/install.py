@@ -41,6 +41,11 @@ _TITLES = {
 }  # fmt: skip
 
 
+def components_named_in(text: str) -> frozenset[str]:
+    """The toolkit's optional libraries that a tool's message names, as in `-lcublas` or `CUDA_curand_LIBRARY`."""
+    return frozenset(name for name in CUDA_COMPONENTS if name.lower() in text.lower())
+
+
 def title(subject: str) -> str:
     """A kind, or a fact about the host, as its maker spells it."""
     return _TITLES.get(subject, subject)

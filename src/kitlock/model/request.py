@@ -74,5 +74,7 @@ class RequiredTool:
     #: The toolkit that the failed build used.
     cuda: Version | None = None
     arch: GpuArch | None = None
+    #: The toolkit's optional libraries that it has to have.
+    components: frozenset[str] = frozenset()
     #: True if the install that was used is at fault, and not merely overlooked.
     replaces: bool = False

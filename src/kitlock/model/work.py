@@ -43,7 +43,7 @@ class GeneratedFiles:
     unpacked: Mapping[Path, tuple[Path, str]] = field(default_factory=dict)
     #: Folders that are a copy of another, with its files' dates.
     copied: Mapping[Path, Path] = field(default_factory=dict)
-    #: Files and links that an earlier run made, and that have to go.
+    #: Files, links and folders that an earlier run made, and that have to go.
     removed: tuple[Path, ...] = ()
 
     @classmethod
@@ -108,6 +108,13 @@ class Query:
 
 
 @dataclass(frozen=True)
+class Search:
+    """Op libraries whose paths are known only once the steps have run. `find` looks for them."""
+
+    find: Callable[[], tuple[SharedLibrary, ...]]
+
+
+@dataclass(frozen=True)
 class Glob:
     """Files that the build's own tests have tried, so that they only have to exist."""
 
@@ -131,7 +138,15 @@ class Wheel:
 
 
 #: What a build has to leave behind. `builder/verify/artifacts.py` has a verifier for each type.
-Artifact = SharedLibrary | Query | Wheel | Glob
+Artifact = SharedLibrary | Query | Search | Wheel | Glob
+
+
+@dataclass(frozen=True)
+class DriverChange:
+    """One change that the compiler drivers made to a build's own commands, and the files that they made it for."""
+
+    text: str
+    files: tuple[Path, ...]
 
 
 class Incremental(Protocol):
@@ -181,6 +196,8 @@ class Recipe:
     incremental: Incremental | None = None
     #: What is certain to stop the steps. The preflight asks once the files are written, if there is work to do.
     obstacles: Callable[[], Iterable[Diagnostic]] = tuple
+    #: What the compiler drivers have changed. It is asked when the steps end, even after a failure.
+    changes: Callable[[], tuple[DriverChange, ...]] = tuple
     #: The adapter's own account of a failed step or verification. It leads the error's `findings`.
     diagnose: Callable[[BuildError], Iterable[Diagnostic]] | None = None
     notes: tuple[str, ...] = ()
@@ -225,7 +242,7 @@ class Verification:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """The outcome of `configure` or `build`. After a dry run, what would have been written and run."""
+    """The outcome of `configure`, `build` or `run`. After a dry run, what would have been written and run."""
 
     project: str
     directory: Path
@@ -235,6 +252,8 @@ class Result:
     commands: tuple[tuple[str, ...], ...] = ()
     proofs: tuple[Verification, ...] = ()
     log: Path | None = None
+    #: What the compiler drivers changed, where the project's own build was run.
+    changes: tuple[DriverChange, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

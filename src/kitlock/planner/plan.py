@@ -8,7 +8,7 @@ from dataclasses import replace
 from kitlock.config.lockfile import LOCK_NAME, Lock
 from kitlock.discovery.scan import NamedPath
 from kitlock.model.errors import ConflictError, LockError
-from kitlock.model.install import KINDS, Install, Inventory
+from kitlock.model.install import KINDS, Install, Inventory, Kind
 from kitlock.model.plan import Conflict, Plan
 from kitlock.model.request import BuildVariant, Request
 from kitlock.planner.context import ProjectContext, locked_paths
@@ -21,6 +21,7 @@ from kitlock.util.log import Logger
 log = Logger(__name__)
 
 _UNLOCK_HINT = "run without --locked to update it"
+_TOOLS_OF_OWN_BUILDS: tuple[Kind, ...] = ("cmake", "bazel")
 
 
 def plan_project(project: Project, context: ProjectContext, purpose: Purpose) -> tuple[Plan, Lock]:
@@ -48,7 +49,18 @@ def project_variants(
 ) -> Sequence[BuildVariant]:
     """Ask a project how it can be built on this machine."""
     device, _ = requested_device(context)
-    return project.variants(PlanContext(inventory, context.config.pins, purpose, device))
+    locked_kinds = frozenset(context.lock.entries if context.lock else ())
+    frozen_kinds = locked_kinds if context.options.locked else None
+    variants = project.variants(PlanContext(inventory, context.config.pins, purpose, device, frozen_kinds))
+    return [_keeping_tools(variant, locked_kinds) for variant in variants]
+
+
+def _keeping_tools(variant: BuildVariant, locked_kinds: frozenset[Kind]) -> BuildVariant:
+    """Keep the tools that `run` has locked for a project's own build, so that it and `build` agree on one lock."""
+    tools = [kind for kind in _TOOLS_OF_OWN_BUILDS if kind in locked_kinds and kind not in variant.kinds]
+    if variant.builds != "ops" or not tools:
+        return variant
+    return replace(variant, kinds=(*variant.kinds, *tools), if_available=variant.if_available.union(tools))
 
 
 def plan_variants(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from kitlock.model.cause import Cause
 from kitlock.model.command_line import kitlock_argv
 from kitlock.model.diagnostic import Advice, Command, Diagnostic, Suggestion, to_cause
 from kitlock.model.errors import ConflictError, InputError, KitlockError
-from kitlock.model.install import PINNABLE, Host, Install, Inventory, Kind, Python, title
+from kitlock.model.install import GPU_KINDS, PINNABLE, Cuda, Host, Install, Inventory, Kind, Python, title
 from kitlock.model.options import Options
 from kitlock.model.plan import Conflict, Fix, Plan
 from kitlock.model.request import BuildVariant, Request, RequiredTool
@@ -40,13 +41,22 @@ _MAX_TRIES = 4
 class FixSuggester:
     """Suggests fixes that suit this machine and project, which it looks at only when it has to.
 
-    `plan` is that of the failed build, if it is known.
+    `plan` and `project` are those of the failed build, if they are known, and `run_argv` the command that `run` ran.
     """
 
-    def __init__(self, options: Options, directory: Path | None, plan: Plan | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        directory: Path | None,
+        plan: Plan | None = None,
+        project: Project | None = None,
+        run_argv: Sequence[str] = (),
+    ) -> None:
         self._options = options
         self._directory = directory
         self._plan = plan
+        self._built_project = project
+        self._run_argv = run_argv
         self.has_just_built = plan is not None
 
     def host(self) -> Host:
@@ -63,19 +73,33 @@ class FixSuggester:
         return None
 
     def takes_jobs(self) -> bool:
-        """Whether the build tool takes `-j`. Bazel and Ninja do, and Maven would refuse it."""
+        """Whether the build tool takes `-j`. Bazel, make and Ninja do, and Maven or a user's script would refuse it."""
+        if self._run_argv:
+            return os.path.basename(self._run_argv[0]) in ("make", "gmake", "ninja")
         return "maven" not in self._used
 
     def is_op_build(self) -> bool:
         """Whether the log is of kitlock's own build of op sources, in which Bazel and CMake have no part."""
+        if self._built_project:
+            return self._built_project.kind == "op" and not self._run_argv
         return self._plan is not None and self._plan.selected.keys().isdisjoint(("bazel", "cmake", "maven"))
+
+    def is_own_build(self) -> bool:
+        """Whether the log is of a project's own build that has run with the compiler drivers, and without Bazel."""
+        return self._plan is not None and not self.is_op_build() and self._used.keys().isdisjoint(("bazel", "maven"))
+
+    def render(self, diagnostic: Diagnostic) -> Cause:
+        """A diagnostic as a cause, with its suggestions as they are."""
+        return to_cause(diagnostic, self._options, self.project_directory(), self._run_argv)
 
     def cause(self, diagnostic: Diagnostic) -> Cause:
         """An adapter's diagnostic as a cause. The options that it suggests stay only if the solver accepts them."""
         suggestions: list[Suggestion] = []
         for suggestion in diagnostic.suggestions:
             suggestions += self._check_suggestion(suggestion)
-        return to_cause(replace(diagnostic, suggestions=tuple(suggestions)), self._options, self._directory)
+        return to_cause(
+            replace(diagnostic, suggestions=tuple(suggestions)), self._options, self._directory, self._run_argv
+        )
 
     def _check_suggestion(self, suggestion: Suggestion) -> list[Suggestion]:
         """Return the suggestion if the project can be planned with it, or else what it takes to make it work."""
@@ -102,6 +126,8 @@ class FixSuggester:
 
     def remedy(self, need: RequiredTool) -> Suggestion | None:
         """Suggest another install on this machine, or else one to fetch. None if neither is known to help."""
+        if self._options.cpu and need.kind in GPU_KINDS:
+            return None
         if need.arch:
             need = replace(need, replaces=False)
         if fix := self._alternative(need):
@@ -131,6 +157,8 @@ class FixSuggester:
 
     @cached_property
     def _project(self) -> Project | None:
+        if self._built_project:
+            return self._built_project
         with log.ignoring(KitlockError, OSError, doing="recognising the project"):
             # Without a lock, nothing says that the log is of the folder that we happen to be in.
             if self._directory and self._used:
@@ -159,6 +187,8 @@ class FixSuggester:
         candidates = [install for install in self.installs(need.kind) if install.usable]
         if need.versions is not None:
             candidates = [install for install in candidates if install.version in need.versions]
+        if need.components:
+            candidates = [cuda for cuda in candidates if isinstance(cuda, Cuda) and need.components <= cuda.components]
         if used and (need.replaces or self.has_just_built):
             # Pinning what the failed build used would only run it again.
             candidates = [install for install in candidates if install.path != used.path]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from kitlock.model.install import Inventory
+from kitlock.model.install import Inventory, Kind
 from kitlock.model.pin import Device, Pin
 from kitlock.model.plan import Plan
 from kitlock.model.request import BuildVariant
@@ -24,6 +24,12 @@ class PlanContext(NamedTuple):
     purpose: Purpose
     #: The device that the user has asked for, now or when the lock was written.
     device: Device | None = None
+    #: Under `--locked`, the kinds that the lock has. None where the lock may change.
+    frozen_kinds: frozenset[Kind] | None = None
+
+    def may_add(self, kind: Kind) -> bool:
+        """Whether a tool that the build could do without may join the plan."""
+        return self.frozen_kinds is None or kind in self.frozen_kinds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +44,8 @@ class BuildContext:
     offline: bool = False
     #: True to put a library in its place even over a file that is tracked, or that kitlock did not make.
     replaces: bool = False
+    #: True under `--root`, where the chosen programs cannot be started.
+    is_for_another_machine: bool = False
 
 
 class Project(Protocol):

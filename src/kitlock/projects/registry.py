@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kitlock.config.settings import Settings
 from kitlock.model.errors import InputError
 from kitlock.model.version import Version
 from kitlock.projects.base import Project
 from kitlock.util.log import Logger
+
+if TYPE_CHECKING:
+    from kitlock.projects.op.project import OpProject
 
 log = Logger(__name__)
 
@@ -36,6 +39,15 @@ def _detect_tensorflow(directory: Path, settings: Settings) -> Project | None:
     return TensorFlowProject.detect(directory, settings)
 
 
+def _detect_stated_build(directory: Path, settings: Settings) -> Project | None:
+    is_in_settings = settings.build_system not in ("auto", "kitlock")
+    if not is_in_settings and not (_leaves_the_build_open(settings) and (directory / "setup.py").exists()):
+        return None
+    from kitlock.projects.own_build.project import OwnBuildProject
+
+    return OwnBuildProject.stated(directory, settings)
+
+
 def _detect_java(directory: Path, settings: Settings) -> Project | None:
     from kitlock.projects.java.project import JavaProject
 
@@ -51,11 +63,35 @@ def _detect_bazel_ops(directory: Path, settings: Settings) -> Project | None:
 def _detect_op_folder(directory: Path, settings: Settings) -> Project | None:
     from kitlock.projects.op.project import OpProject
 
-    return OpProject.read(directory, settings)
+    if not _leaves_the_build_open(settings):
+        return OpProject.read(directory, settings)
+    try:
+        ops = OpProject.read(directory, settings)
+    except InputError:
+        if project := _choose_own_build(directory, settings, None):
+            return project
+        raise
+    assert ops.inference
+    files = (*ops.inference.tree.build_files, *ops.inference.tree.python)
+    if any(file.name.lower() in ("cmakelists.txt", "setup.py") for file in files):
+        return _choose_own_build(directory, settings, ops) or ops
+    return ops
+
+
+def _leaves_the_build_open(settings: Settings) -> bool:
+    """Whether the settings neither name a build system nor describe libraries for kitlock to compile."""
+    return settings.build_system == "auto" and settings.libraries == Settings().libraries and not settings.package
+
+
+def _choose_own_build(directory: Path, settings: Settings, ops: OpProject | None) -> Project | None:
+    from kitlock.projects.own_build.project import OwnBuildProject
+
+    return OwnBuildProject.chosen(directory, settings, ops)
 
 
 #: The first to detect a project wins. The op folder is last, since it takes any folder with sources.
 ADAPTERS = (
+    Adapter("a project whose build the settings or the tables name", _detect_stated_build),
     Adapter("a TensorFlow checkout", _detect_tensorflow, markers=("tensorflow",)),
     Adapter(
         "a TensorFlow Java checkout",

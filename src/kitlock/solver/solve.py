@@ -109,6 +109,8 @@ def _make_plan(problem: ConstraintProblem, choice: Choice, first_tried: Constrai
         reasons["device"] = f"a GPU build is not possible: {gpu_fallback.summary}"
     elif request.device:
         reasons["device"] = f"asked for by {request.device_origin}"
+    elif not problem.variant.by_default:
+        reasons["device"] = "the lock has a toolkit, which --cpu would drop"
     else:
         reasons["device"] = problem.variant.why
 

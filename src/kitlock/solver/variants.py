@@ -40,15 +40,18 @@ def describe_variant(variant: BuildVariant) -> str:
 def _for_requested_device(variants: Sequence[BuildVariant], request: Request) -> list[BuildVariant]:
     if request.device:
         return [variant for variant in variants if variant.device == request.device]
+    if "cuda" in request.locked and any(variant.device == "gpu" for variant in variants):
+        # It may have been asked for in a project that shows no GPU code.
+        return [variant for variant in variants if variant.device == "gpu"]
     defaults = [variant for variant in variants if variant.by_default]
     gpu_defaults = [variant for variant in defaults if variant.device == "gpu"]
     return gpu_defaults if any(_is_asked_for(variant, request) for variant in gpu_defaults) else defaults
 
 
 def _is_asked_for(gpu_variant: BuildVariant, request: Request) -> bool:
-    """Whether the lock or a pin names a part of a GPU build, which a fallback to the CPU would silently drop."""
+    """Whether a pin names a part of a GPU build, which a fallback to the CPU would silently drop."""
     gpu_kinds = [kind for kind in (*gpu_variant.kinds, *gpu_variant.on_request) if kind in GPU_KINDS]
-    return "cuda" in request.locked or any(request.pinned(kind) for kind in gpu_kinds)
+    return any(request.pinned(kind) for kind in gpu_kinds)
 
 
 def _compiler_kind(variant: BuildVariant) -> Kind | None:

@@ -24,7 +24,8 @@ log = Logger(__name__)
 Area = Literal[
     "headers",  # Precompiled headers.
     "loads",  # The builds of `kitlock.load()`.
-    "bin",  # Scripts that start Bazel.
+    "bin",  # The compiler drivers, and scripts that start the chosen programs.
+    "runs",  # The logs of `kitlock run`.
     "repositories",  # Generated Bazel repositories.
     "trees",  # Symlink farms that give an install the layout that a build expects.
     "repodata",  # The index of conda-forge.
@@ -32,7 +33,7 @@ Area = Literal[
 AREAS: tuple[Area, ...] = get_args(Area)
 
 #: The size limit applies to these. Projects' configuration names the entries of the others, or they are small.
-_LIMITED_AREAS: tuple[Area, ...] = ("headers", "loads")
+_LIMITED_AREAS: tuple[Area, ...] = ("headers", "loads", "runs")
 _DEFAULT_LIMIT = "4G"
 _BYTES_PER_UNIT = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 #: An entry's name ends in a digest. KITLOCK_CACHE_DIR may be a folder with other things in it, which are left alone.

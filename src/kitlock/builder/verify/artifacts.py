@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +16,7 @@ from kitlock.builder.outputs import link_outputs
 from kitlock.builder.verify.cache import VerificationCache
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
-from kitlock.model.work import Artifact, Event, Glob, Listener, Query, SharedLibrary, Verification, Wheel
+from kitlock.model.work import Artifact, Event, Glob, Listener, Query, Search, SharedLibrary, Verification, Wheel
 from kitlock.util.fs import Stamp, stamps
 from kitlock.util.log import Logger
 
@@ -75,7 +75,7 @@ class Verifier:
         files: list[Path] = []
         verifications: list[Verification] = []
         errors = []
-        for artifact in self._artifacts:
+        for artifact in self._found_artifacts():
             try:
                 verified = self._verify_artifact(artifact)
             except BuildError as error:
@@ -94,7 +94,17 @@ class Verifier:
             raise errors[0]
         return Verified(tuple(files), tuple(verifications))
 
-    def _verify_artifact(self, artifact: Artifact) -> Verified:
+    def _found_artifacts(self) -> Iterator[SharedLibrary | Query | Wheel | Glob]:
+        """Yield the artifacts, with each search replaced by the libraries that it finds."""
+        for artifact in self._artifacts:
+            if not isinstance(artifact, Search):
+                yield artifact
+            elif libraries := artifact.find():
+                yield from libraries
+            else:
+                self._warn("the build made no library that uses TensorFlow, so no op was loaded")
+
+    def _verify_artifact(self, artifact: SharedLibrary | Query | Wheel | Glob) -> Verified:
         match artifact:
             case SharedLibrary():
                 return Verified.of([self._verify_and_link(artifact)])

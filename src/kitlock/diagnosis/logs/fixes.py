@@ -14,7 +14,7 @@ from kitlock.knowledge.signatures import VOCABULARY, causes
 from kitlock.model.diagnostic import Advice, Diagnostic, Rebuild, Suggestion
 from kitlock.model.errors import InputError
 from kitlock.model.gpu import GpuArch
-from kitlock.model.install import Host, Install, Kind
+from kitlock.model.install import Host, Install, Kind, components_named_in
 from kitlock.model.request import RequiredTool
 from kitlock.model.version import Version, VersionRange
 from kitlock.util.log import Logger
@@ -39,6 +39,7 @@ class FixContext(Protocol):
     def installs(self, kind: Kind) -> tuple[Install, ...]: ...
     def folder(self, logged: str) -> Path | None: ...
     def is_op_build(self) -> bool: ...
+    def is_own_build(self) -> bool: ...
     def takes_jobs(self) -> bool: ...
     def remedy(self, need: RequiredTool) -> Suggestion | None: ...
 
@@ -54,7 +55,8 @@ def to_diagnostic(match: Match, context: FixContext) -> Diagnostic:
     command = _suggest_command(match, context)
     if command:
         suggestions.append(command)
-    advice = signature.advice or cause.advice
+    own_advice = cause.own_advice if context.is_own_build() else None
+    advice = signature.advice or own_advice or cause.advice
     if cause.op_advice and context.is_op_build():
         advice = cause.op_advice
     suggestions.append(Advice(_fill(advice, match)))
@@ -114,7 +116,8 @@ def _required_tool(match: Match, kind: Kind, *, replaces: bool) -> RequiredTool:
             arch = GpuArch.parse(_safe_capture(match, "arch"))
     toolkit = _CUDA_VERSION_IN_PATH.search(match.text) or _CUDA_VERSION_IN_PATH.search(match.before)
     cuda = Version.find(toolkit[1]) if toolkit else None
-    return RequiredTool(kind=kind, versions=versions, cuda=cuda, arch=arch, replaces=replaces)
+    components = components_named_in(match.text) if match.signature.cause == "cuda-component-missing" else frozenset()
+    return RequiredTool(kind=kind, versions=versions, cuda=cuda, arch=arch, components=components, replaces=replaces)
 
 
 def _suggest_fewer_jobs(context: FixContext) -> Rebuild:

@@ -40,8 +40,8 @@ class BazelOpProject:
 
     @classmethod
     def detect(cls, directory: Path, settings: Settings) -> BazelOpProject | None:
-        if any(library.sources for library in settings.libraries):
-            log.debug("the settings list sources, so %s is built without Bazel", directory)
+        if settings.build_system == "kitlock" or any(library.sources for library in settings.libraries):
+            log.debug("the settings ask for kitlock's own build, so %s is built without Bazel", directory)
             return None
         workspace = WorkspaceInfo.read(directory)
         if workspace is None:

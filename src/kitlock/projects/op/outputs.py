@@ -24,7 +24,7 @@ log = Logger(__name__)
 
 #: Lists the libraries and links that kitlock has made, so that it can remove those that are no longer wanted.
 _RECORD = "outputs.txt"
-_LIBRARY_IN_A_WORK_DIR = re.compile(r"(.*/)?(build/kitlock|\.kitlock/build)(-\w+)?/[^/]+\.so")
+_LIBRARY_IN_A_WORK_DIR = re.compile(r"(.*/)?((build/kitlock|\.kitlock/build)(-\w+)?/[^/]+|\.kitlock/cmake/.+)\.so")
 #: The parts of the work folder that hold nothing but what a recipe names.
 _OWN_FOLDERS = ("objects", "stub", "include", "links", "headers")
 _OWN_FILES = ("defines-*.h", "*.so.new", "*toolchain.id", "ported.ok")

@@ -45,6 +45,11 @@ class PortInputs(NamedTuple):
 
 
 def port_inputs(reached: Iterable[tuple[IncludeGraph, Reach]], plan: Plan, macros: Macros) -> PortInputs:
+    """Gather every file that a build compiles, to port them to a plan's toolchain."""
+    return gather_inputs(reached, port_target(plan, macros))
+
+
+def gather_inputs(reached: Iterable[tuple[IncludeGraph, Reach]], target: PortTarget) -> PortInputs:
     """Gather every file that a build compiles."""
     texts = {}
     includes: dict[Path, list[Path]] = {}
@@ -57,7 +62,7 @@ def port_inputs(reached: Iterable[tuple[IncludeGraph, Reach]], plan: Plan, macro
                 texts[file] = graph.cache[file].text
                 headers = [*includes.get(file, ()), *_project_headers(graph, file)]
                 includes[file] = list(dict.fromkeys(headers))
-    return PortInputs(texts, includes, frozenset(certain_files), port_target(plan, macros))
+    return PortInputs(texts, includes, frozenset(certain_files), target)
 
 
 def port_compiled_files(reached: Iterable[tuple[IncludeGraph, Reach]], plan: Plan, macros: Macros) -> Porting:

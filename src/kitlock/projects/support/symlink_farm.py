@@ -112,7 +112,10 @@ def toolkit_entries(folders: Iterable[Path]) -> dict[str, Path]:
 
 def _toolkit_links(cuda: Cuda) -> dict[str, Path]:
     links = _prefixed("include", toolkit_entries(cuda.include_dirs))
-    links |= _prefixed("lib", toolkit_entries(cuda.library_dirs))
+    libraries = toolkit_entries(cuda.library_dirs)
+    # pip's libraries have no unversioned names, which `-l` and CMake look for.
+    unversioned = {re.sub(r"\.so\.[0-9]+$", ".so", name): path for name, path in libraries.items()}
+    links |= _prefixed("lib", unversioned | libraries)
     programs = _entries([cuda.path / "bin", cuda.path / _DEBIAN_BIN_DIR])
     links |= {f"bin/{name}": programs[name] for name in _PROGRAMS if name in programs}
     links |= _prefixed("nvvm", _entries([cuda.path / "nvvm"]))

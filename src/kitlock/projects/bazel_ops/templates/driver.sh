@@ -13,10 +13,7 @@ while (($#)); do
     -o) output=$2 && shift ;;
     -MF) depfile=$2 && shift ;;
     -MD | -frandom-seed=*) ;;
-    -std=*++* | --std=*++*)
-      if [[ $1 == *=gnu* ]]; then dialect=gnu; fi
-      # Abseil's types differ before and after C++17, so a later standard is safe only from there on.
-      if [[ ${1##*++} == 2[0-9] && $standard -ge 17 ]]; then standard=${1##*++}; fi ;;
+    -std=*++* | --std=*++*) take_standard "$1" ;;
     -std=*) c_standard=$1 ;;
     -[DU]_GLIBCXX_USE_CXX11_ABI*) ;;
     "-x cuda" | -xcuda) is_cuda=1 ;;
@@ -37,11 +34,7 @@ case $source in *.cu | *.cu.cc | *.cu.cpp) is_cuda=1 ;; esac
 
 # What is included by an absolute path belongs to the toolchain, whose identity is in this script.
 # Bazel would call it an undeclared inclusion.
-keep_only_the_workspaces_headers() {
-  if [[ -n $depfile ]]; then
-    listed=$(sed -E 's#(^| )/([^ \\]|\\.)*##g' "$depfile") && printf '%s\n' "$listed" >"$depfile"
-  fi
-}
+keep_only_the_workspaces_headers() { edit_depfile 's#(^| )/([^ \\]|\\.)*##g' "$depfile"; }
 
 if [[ -z $is_cuda || -z $nvcc ]]; then
   case $source in
@@ -55,10 +48,9 @@ if [[ -z $is_cuda || -z $nvcc ]]; then
 fi
 
 # nvcc splits its arguments at commas and then hands them to a shell, so only plain text may reach it.
-scratch=$(mktemp -d /tmp/kitlock.XXXXXX)
-trap 'rm -rf "$scratch"' EXIT
-export TMPDIR=$scratch "${host_variables[@]}"
-unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN
+make_scratch
+export TMPDIR=$scratch
+prepare_for_nvcc
 awkward='[^[:alnum:]_+=./~@-]' links=0
 plain() {
   result=$1

@@ -1,4 +1,4 @@
-"""Reading what a project's own build files would make. They are never run."""
+"""Reading what a project's own build files would make, without running them."""
 
 from __future__ import annotations
 

@@ -20,6 +20,7 @@ from kitlock.api.session import BuildSession, build_until_current
 from kitlock.config.settings import LibrarySettings, Settings, library_settings
 from kitlock.model.errors import BuildError, InputError
 from kitlock.model.options import Options, PathArgument
+from kitlock.model.profile import Profile
 from kitlock.model.work import Event, Listener, Verification
 from kitlock.planner.context import load_context
 from kitlock.projects.op.library import OpLibrary
@@ -32,7 +33,9 @@ from kitlock.util.log import Logger
 log = Logger(__name__)
 
 #: The variables that sway the choice of a toolchain. Other values of them get a build of their own.
-_BUILD_ENV_VARS = re.compile(r"CUDA(_HOME|_PATH|_ROOT|CXX)|CC|CXX|CONDA_PREFIX|LOADEDMODULES|PATH")
+_BUILD_ENV_VARS = re.compile(
+    r"CUDA(_HOME|_PATH|_ROOT|CXX)|CC|CXX|CONDA_PREFIX|LOADEDMODULES|PATH|(C|CPP|CXX|NVCC|LD)FLAGS"
+)
 
 _one_at_a_time = threading.Lock()
 #: The modules that this process has loaded, by the hashes of their libraries.
@@ -59,6 +62,7 @@ def load(
     The keywords are those of an op project's settings. Nothing is written outside kitlock's cache.
     """
     options = _for_this_interpreter(options or Options())
+    _require_sanitizer_runtime(options)
     paths = _absolute_paths(sources)
     for path in paths:
         if not os.path.exists(path):
@@ -99,6 +103,16 @@ def _build_and_load(library: LibrarySettings, options: Options, name: str, liste
         module = _load_library(verification, entry)
         cache.prune()
     return module
+
+
+def _require_sanitizer_runtime(options: Options) -> None:
+    """AddressSanitizer ends a process that did not start with it, and here that is the caller's."""
+    if "address" in Profile.parse(options.debug, options.sanitize).sanitizers:
+        import ctypes
+
+        if not hasattr(ctypes.CDLL(None), "__asan_init"):
+            hint = "start it with `kitlock run --sanitize address -- python ...`"
+            raise InputError("this Python was not started with AddressSanitizer's runtime", hint=hint)
 
 
 def _as_list(values: PathArgument | Sequence[PathArgument]) -> list[str]:

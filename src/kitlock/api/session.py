@@ -12,9 +12,10 @@ from kitlock.api.version_control import say_what_to_commit
 from kitlock.builder.execute import Execution, InputsChangedError
 from kitlock.builder.workspace import start_log, write_files
 from kitlock.config.lockfile import LOCK_NAME, Lock
-from kitlock.model.errors import BuildError
+from kitlock.model.errors import BuildError, InputError
 from kitlock.model.options import Options
 from kitlock.model.plan import Finding, Plan
+from kitlock.model.profile import Profile
 from kitlock.model.work import Event, GeneratedFiles, Listener, Recipe, Result, ignore_event
 from kitlock.planner.context import ProjectContext
 from kitlock.planner.plan import plan_project
@@ -59,10 +60,11 @@ class BuildSession:
         build_context = BuildContext(
             purpose=purpose,
             environ=os.environ if options.environ is None else options.environ,
-            arguments=tuple(arguments),
+            arguments=(*_job_arguments(project, options), *arguments),
             offline=options.offline,
             replaces=replaces,
             is_for_another_machine=options.root is not None,
+            profile=Profile.parse(options.debug, options.sanitize),
         )
         recipe = project.recipe(plan, build_context)
         warnings = [Finding("project", text, "the project's files", "risk") for text in recipe.warnings]
@@ -173,6 +175,15 @@ def build_until_current(
         session = prepare(without_plan)
     # Something keeps writing these files. That does no harm if it writes the same each time.
     return replace(session, known_contents=contents).build(preflight, writes_lock)
+
+
+def _job_arguments(project: Project, options: Options) -> tuple[str, ...]:
+    """Return `--jobs` as arguments for the build tool. Ninja, Bazel, make and CMake all spell it alike."""
+    if options.jobs is None:
+        return ()
+    if project.kind == "java":
+        raise InputError("--jobs is not for a java project, since Maven has no such option")
+    return ("-j", str(options.jobs))
 
 
 def _remove_copied_links(generated: GeneratedFiles, work_dir: Path) -> None:

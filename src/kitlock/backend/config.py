@@ -21,7 +21,8 @@ log = Logger(__name__)
 
 ConfigSettings = Mapping[str, str | Sequence[str]]
 
-_SWITCHES = ("cpu", "offline", "locked")
+_SWITCHES = ("cpu", "offline", "locked", "debug")
+_VALUES = ("cuda-compiler", "cpu-arch", "jobs")
 #: The folders that pip and PDM lay over the user's own Python, to isolate a build.
 _OVERLAY = re.compile(r"/(pip|pdm)-build-env-")
 #: The environments in which `build`, uv and Poetry isolate a build. Each has a Python of its own.
@@ -45,14 +46,27 @@ def parse_options(config: ConfigSettings | None, root: Path) -> Options:
         cpu=_is_on("cpu", settings),
         offline=_is_on("offline", settings),
         locked=_is_on("locked", settings),
+        cuda_compiler=settings.get("cuda-compiler", [None])[-1],
+        cpu_arch=settings.get("cpu-arch", [None])[-1],
+        debug=_is_on("debug", settings),
+        jobs=_job_count(settings),
         environ=environ,
     )
+
+
+def _job_count(settings: Mapping[str, Sequence[str]]) -> int | None:
+    if "jobs" not in settings:
+        return None
+    text = settings["jobs"][-1]
+    if not text.isdecimal():
+        raise InputError(f"-C jobs cannot be {text!r}", hint="give a number from 1")
+    return int(text)
 
 
 def _normalise(config: ConfigSettings) -> dict[str, list[str]]:
     """Return each setting's values as a list, under its usual spelling. Raises InputError for an unknown name."""
     without_dashes = {name.lstrip("-"): value for name, value in config.items()}
-    table = TomlTable(without_dashes, "-C").only([*PINNABLE, "gpu-arch", "search", *_SWITCHES])
+    table = TomlTable(without_dashes, "-C").only([*PINNABLE, "gpu-arch", "search", *_VALUES, *_SWITCHES])
     return {name: [value] if isinstance(value, str) else list(value) for name, value in table.values.items()}
 
 

@@ -65,10 +65,10 @@ class Package:
 
     def _prepare(self, options: Options, editable: bool, listener: Listener) -> BuildSession:
         project = replace(OpProject.read(self.root, self.settings), precompiles=editable)
-        context = load_context(self.root, self.settings, options)
+        context = load_context(self.root, self.settings, options)._replace(is_for_others=not editable)
         python = next(pin for pin in context.config.pins if pin.kind == "python")
         self._check_sdist_has(python)
-        if suffix := self._work_dir_suffix(options, python):
+        if suffix := self._work_dir_suffix(options, python, editable):
             work_dir = project.work_dir.with_name(f"{project.work_dir.name}-{suffix}")
             log.debug("building in %s, to leave the lock's own build as it is", work_dir)
             project = replace(project, work_dir=work_dir)
@@ -89,14 +89,17 @@ class Package:
                     hint="name the Python by its absolute path, or build only the wheel (--wheel)",
                 )
 
-    def _work_dir_suffix(self, options: Options, python: Pin) -> str | None:
+    def _work_dir_suffix(self, options: Options, python: Pin, editable: bool) -> str | None:
         """Return what sets the folder of this build apart, or None if it is the build that the lock describes."""
         python_folder = python.paths[0].parent if python.paths else python.origin.text
         other_pins = {kind: pin for kind, pin in options.pins.items() if kind != "python"}
         # These name the folder, so an option that is not given has to stay None.
-        overrides = (other_pins or None, options.gpu_arch, options.cpu or None)
+        overrides: tuple[object, ...] = (other_pins or None, options.gpu_arch, options.cpu or None)
+        overrides += tuple(value for value in (options.cuda_compiler, options.cpu_arch) if value)
 
         lock = read_lock(self.root)
+        if not editable and lock and lock.default_archs:
+            overrides += ("a wide list of architectures",)
         locked_python = lock.entries.get("python") if lock else None
         if locked_python and locked_python.path.parent == python_folder and not any(overrides):
             return None

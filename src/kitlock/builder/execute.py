@@ -11,7 +11,7 @@ from pathlib import Path
 from kitlock.builder.verify.artifacts import Verified, Verifier
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
-from kitlock.model.work import Incremental, Listener, Recipe
+from kitlock.model.work import Event, Incremental, Listener, Recipe
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
@@ -63,9 +63,8 @@ class Execution:
 
     def _build_and_verify(self, preflight: bool, offline: bool) -> Verified:
         incremental = self.recipe.incremental
-        verifier = Verifier(
-            self.recipe.artifacts, self.plan, self.environ, self.log_file, self.listener, offline=offline
-        )
+        environ = {**self.environ, **self.recipe.loading_variables}
+        verifier = Verifier(self.recipe.artifacts, self.plan, environ, self.log_file, self.listener, offline=offline)
         with contextlib.closing(verifier):
             if incremental and not incremental.has_work():
                 log.debug("everything is up to date, so no step is run")
@@ -123,6 +122,8 @@ class Execution:
                 run_step(step, self.log_file, self.listener)
         finally:
             report_changes(self.recipe.changes(), self.listener)
+        for note in self.recipe.advice():
+            self.listener(Event("note", note))
 
 
 def _content_digest(path: Path) -> str:

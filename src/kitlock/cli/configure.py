@@ -6,14 +6,14 @@ import click
 
 from kitlock.api.build import configure
 from kitlock.cli import json_output, results
-from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.cli.shared import EVERYTHING, PROFILE, shared_options
 from kitlock.model.options import Options
 from kitlock.report.progress import showing_progress
 
 
 @click.command("configure")
 @click.argument("directory", default=".", metavar="[DIR]")
-@shared_options(*EVERYTHING)
+@shared_options(*EVERYTHING, *PROFILE)
 def command(directory: str, options: Options, dry_run: bool, as_json: bool) -> None:
     """Choose a toolchain, and write kitlock.lock and the project's configuration.
 

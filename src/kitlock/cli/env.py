@@ -11,7 +11,7 @@ import click
 
 from kitlock.api.build import environment
 from kitlock.cli import json_output
-from kitlock.cli.shared import EVERYTHING, refuse_folder_with_release, release_option, shared_options
+from kitlock.cli.shared import EVERYTHING, PROFILE, refuse_folder_with_release, release_option, shared_options
 from kitlock.model.options import Options
 from kitlock.report.progress import showing_progress
 from kitlock.report.text import echo_for_shell
@@ -44,7 +44,7 @@ _REMOVALS = {"sh": "unset {}", "fish": "set -e {};", "powershell": "$env:{} = $n
     help="[default: sh]",
 )
 @release_option
-@shared_options(*EVERYTHING)
+@shared_options(*EVERYTHING, *PROFILE)
 def command(
     directory: str | None, form: str | None, tensorflow: str | None, options: Options, dry_run: bool, as_json: bool
 ) -> None:

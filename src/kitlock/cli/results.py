@@ -20,6 +20,8 @@ def as_document(result: Result, dry_run: bool) -> json_output.Document:
         "device": "gpu" if plan.uses_gpu else "cpu",
         "selected": json_output.of_selected(plan),
         "gpu_archs": with_explicit_forms(plan.gpu_archs),
+        "cuda_compiler": plan.cuda_compiler if plan.uses_gpu and result.project == "op" else None,
+        "cpu_arch": plan.cpu_arch,
         "module_load": module_load(plan.selected.values()),
         "reasons": dict(plan.reasons),
         "warnings": [json_output.of_finding(finding) for finding in plan.warnings],

@@ -23,7 +23,8 @@ Callback = Callable[..., None]
 
 PINS = (*PINNABLE, "gpu-arch", "cpu")
 PLACES = ("search", "root")
-EVERYTHING = (*PINS, *PLACES, "locked", "offline", "dry-run")
+EVERYTHING = (*PINS, "cuda-compiler", "cpu-arch", *PLACES, "locked", "offline", "dry-run")
+PROFILE = ("debug", "sanitize")
 
 #: A build uses these only on request, so the flag without a value is such a request.
 _OPTIONAL_KINDS = ("nccl", "tensorrt", "mpi")
@@ -34,6 +35,14 @@ _OTHER_FLAGS: dict[str, dict[str, Any]] = {
         "help": "Build for these GPUs: 8.6, sm_86, compute_86, 90a, native.",
     },
     "cpu": {"is_flag": True, "help": "Build without CUDA."},
+    "cuda-compiler": {
+        "metavar": "nvcc|clang",
+        "help": "Compile the kernels with this. clang is several times quicker.",
+    },
+    "cpu-arch": {"metavar": "NAME", "help": "Build for this processor: native, x86-64-v3, or any -march name."},
+    "debug": {"is_flag": True, "help": "Build for a debugger, in a folder of its own."},
+    "sanitize": {"metavar": "LIST", "help": "Use these sanitizers: address, undefined, or both with a comma."},
+    "jobs": {"type": int, "metavar": "N", "help": "Run this many jobs at once. [default: by cores and memory]"},
     "search": {"metavar": "DIR", "multiple": True, "help": "Also look in DIR and its child folders (repeatable)."},
     "root": {"metavar": "DIR", "help": "Look at the machine unpacked at DIR instead of this one."},
     "locked": {"is_flag": True, "help": "Refuse to change kitlock.lock."},
@@ -53,7 +62,8 @@ def shared_options(*names: str) -> Callable[[Callback], Callback]:
         callback = verbose_option(_reporting_errors(function))
         callback = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")(callback)
         for name in reversed(names):
-            callback = click.option(f"--{name}", **_flag_attributes(name))(callback)
+            short_forms = ["-j"] if name == "jobs" else []
+            callback = click.option(*short_forms, f"--{name}", **_flag_attributes(name))(callback)
         return callback
 
     return decorate
@@ -113,4 +123,9 @@ def _pop_options(parameters: dict[str, Any]) -> Options:
         root=parameters.pop("root", None),
         locked=parameters.pop("locked", False),
         offline=parameters.pop("offline", False),
+        cuda_compiler=parameters.pop("cuda_compiler", None),
+        cpu_arch=parameters.pop("cpu_arch", None),
+        debug=parameters.pop("debug", False),
+        sanitize=parameters.pop("sanitize", None),
+        jobs=parameters.pop("jobs", None),
     )

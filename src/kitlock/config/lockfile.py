@@ -14,6 +14,7 @@ from kitlock.model.errors import InputError, LockError
 from kitlock.model.gpu import GpuArch, sorted_unique, with_explicit_forms
 from kitlock.model.install import HERMETIC, KINDS, Install, Inventory, Kind, title
 from kitlock.model.plan import Plan
+from kitlock.model.profile import CudaCompiler, parse_cpu_arch, parse_cuda_compiler
 from kitlock.util.log import Logger
 from kitlock.util.toml import TomlTable
 
@@ -53,11 +54,14 @@ class Lock:
     cpu: bool = False
     #: True where nobody asked for the architectures.
     default_archs: bool = False
+    cuda_compiler: CudaCompiler = "nvcc"
+    cpu_arch: str | None = None
 
     @classmethod
     def of(cls, project: str, plan: Plan, cpu: bool, default_archs: bool = False) -> Lock:
         entries = {kind: Entry.of(install) for kind, install in plan.selected.items()}
-        return cls(project, entries, plan.gpu_archs, cpu, default_archs and plan.uses_gpu)
+        default_archs = default_archs and plan.uses_gpu
+        return cls(project, entries, plan.gpu_archs, cpu, default_archs, plan.cuda_compiler, plan.cpu_arch)
 
     def text(self) -> str:
         """The file's TOML text."""
@@ -68,6 +72,10 @@ class Lock:
             document["gpu-arch"] = [str(arch) for arch in self.gpu_archs]
         if self.default_archs:
             document["gpu-arch-by-default"] = True
+        if self.cuda_compiler != "nvcc":
+            document["cuda-compiler"] = self.cuda_compiler
+        if self.cpu_arch:
+            document["cpu-arch"] = self.cpu_arch
         for kind, entry in self.entries.items():
             table: dict[str, object] = {"version": entry.version, "path": _path_text(entry.path)}
             if entry.size is not None:
@@ -107,6 +115,10 @@ class Lock:
                 changes.append(f"{title(kind)} from {before} to {after}")
         if self.project != newer.project:
             changes.append(f"the kind of project from {self.project} to {newer.project}")
+        if self.cuda_compiler != newer.cuda_compiler:
+            changes.append(f"the CUDA compiler from {self.cuda_compiler} to {newer.cuda_compiler}")
+        if self.cpu_arch != newer.cpu_arch:
+            changes.append(f"the CPU architecture from {self.cpu_arch or 'none'} to {newer.cpu_arch or 'none'}")
         if with_explicit_forms(self.gpu_archs) != with_explicit_forms(newer.gpu_archs):
             before = ", ".join(map(str, self.gpu_archs)) or "none"
             after = ", ".join(map(str, newer.gpu_archs)) or "none"
@@ -164,7 +176,9 @@ def read_lock(directory: Path) -> Lock | None:
 
 
 def _parse(table: TomlTable) -> Lock:
-    table = table.only(["format", "project", "cpu", "gpu-arch", "gpu-arch-by-default", *KINDS])
+    table = table.only(
+        ["format", "project", "cpu", "gpu-arch", "gpu-arch-by-default", "cuda-compiler", "cpu-arch", *KINDS]
+    )
     entries = {}
     for kind in KINDS:
         if kind in table.values:
@@ -172,8 +186,11 @@ def _parse(table: TomlTable) -> Lock:
     if not entries:
         raise table.error("it names no install")
     arch_texts = table.strings("gpu-arch")
+    compiler_text, cpu_text = table.get("cuda-compiler", str), table.get("cpu-arch", str)
     try:
         archs = sorted_unique(GpuArch.parse(text) for text in arch_texts)
+        cuda_compiler = parse_cuda_compiler(compiler_text or "nvcc", "'cuda-compiler'")
+        cpu_arch = None if cpu_text is None else parse_cpu_arch(cpu_text, "'cpu-arch'")
     except InputError as error:
         raise table.error(str(error)) from error
     return Lock(
@@ -182,6 +199,8 @@ def _parse(table: TomlTable) -> Lock:
         gpu_archs=archs,
         cpu=table.get("cpu", bool) is True,
         default_archs=table.get("gpu-arch-by-default", bool) is True,
+        cuda_compiler=cuda_compiler,
+        cpu_arch=cpu_arch,
     )
 
 

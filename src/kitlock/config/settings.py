@@ -26,7 +26,8 @@ _LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
 #: The addresses that Bazel takes for each of its remote services.
 _ADDRESS_PATTERNS = {"remote-cache": r"(grpcs?|https?)://\S+|unix:\S+", "remote-executor": r"grpcs?://\S+|unix:\S+"}
 _SHARING = ("disk-cache", *_ADDRESS_PATTERNS, "cache-silo-key")
-_PROJECT_KEYS = ("gpu-arch", "cpu", "search", "rules", "package", "port", "build-system")
+_COMPILING = ("cuda-compiler", "cpu-arch", "launcher")
+_PROJECT_KEYS = ("gpu-arch", "cpu", "search", "rules", "package", "port", "build-system", *_COMPILING)
 _KEYS = (*PINNABLE, *_PROJECT_KEYS, *_SHARING, "library", *_LIBRARY_KEYS)
 _STANDARDS = ("11", "14", "17", "20", "23")
 
@@ -82,6 +83,10 @@ class Settings(NamedTuple):
     cache_silo_key: bool = True
     #: `kitlock` compiles the libraries itself, and `auto` decides between that and the project's own build.
     build_system: BuildSystem = "auto"
+    cuda_compiler: str | None = None
+    cpu_arch: str | None = None
+    #: The command that goes before each compiler, such as `ccache`. An empty one turns off those that variables name.
+    launcher: str | None = None
 
 
 def read_settings(directory: Path) -> Settings:
@@ -156,6 +161,9 @@ def _parse_settings(file: Path, table: TomlTable) -> Settings:
         port=table.get("port", bool) is not False,
         cache_silo_key=table.get("cache-silo-key", bool) is not False,
         build_system=_parse_build_system(table),
+        cuda_compiler=table.get("cuda-compiler", str),
+        cpu_arch=table.get("cpu-arch", str),
+        launcher=table.get("launcher", str),
     )
 
 

@@ -15,6 +15,7 @@ from kitlock.model.gpu import GpuArch, sorted_unique
 from kitlock.model.install import COMPILERS, GPU_KINDS, HERMETIC, PINNABLE, Host, Kind
 from kitlock.model.options import Options
 from kitlock.model.pin import NO_ORIGIN, Device, Origin, Pin, yes_or_no
+from kitlock.model.profile import CudaCompiler, Profile, parse_cpu_arch, parse_cuda_compiler
 from kitlock.model.version import VersionRange
 from kitlock.util.log import Logger
 
@@ -51,6 +52,8 @@ class UserConfig(NamedTuple):
     gpu_arch: str | None = None
     gpu_arch_origin: Origin = NO_ORIGIN
     search: tuple[Path, ...] = ()
+    cuda_compiler: CudaCompiler | None = None
+    cpu_arch: str | None = None
 
     def merged_over(self, weaker: UserConfig) -> UserConfig:
         """These choices, with the weaker source's for whatever they leave open."""
@@ -68,7 +71,18 @@ class UserConfig(NamedTuple):
             gpu_arch=arch_source.gpu_arch,
             gpu_arch_origin=arch_source.gpu_arch_origin,
             search=(*self.search, *weaker.search),
+            cuda_compiler=self.cuda_compiler or weaker.cuda_compiler,
+            cpu_arch=self.cpu_arch or weaker.cpu_arch,
         )
+
+    def with_compiling(self, cuda_compiler: str | None, cpu_arch: str | None, spelling: str) -> UserConfig:
+        """These choices with two more. `spelling` has `{}` where the option's name goes in a message."""
+        config = self
+        if cuda_compiler is not None:
+            config = config._replace(cuda_compiler=parse_cuda_compiler(cuda_compiler, spelling.format("cuda-compiler")))
+        if cpu_arch is not None:
+            config = config._replace(cpu_arch=parse_cpu_arch(cpu_arch, spelling.format("cpu-arch")))
+        return config
 
 
 def merge_sources(options: Options, settings: Settings) -> UserConfig:
@@ -80,6 +94,16 @@ def merge_sources(options: Options, settings: Settings) -> UserConfig:
 
 def from_flags(options: Options) -> UserConfig:
     """The choices that the flags make. Raises InputError for a flag that cannot be used."""
+    Profile.parse(options.debug, options.sanitize)
+    if options.jobs is not None and options.jobs < 1:
+        raise InputError(f"--jobs cannot be {options.jobs}", hint="give a number from 1")
+    config = _toolchain_from_flags(options).with_compiling(options.cuda_compiler, options.cpu_arch, "--{}")
+    if config.cuda_compiler and not config.device:
+        return config._replace(device="gpu", device_origin=Origin("flag", "--cuda-compiler"))
+    return config
+
+
+def _toolchain_from_flags(options: Options) -> UserConfig:
     if options.cpu and options.gpu_arch is not None:
         raise InputError("--cpu and --gpu-arch contradict each other")
     pins = _pins_from_flags(options)
@@ -185,7 +209,7 @@ def _from_settings(settings: Settings, options: Options) -> UserConfig:
         device = "cpu"
     elif settings.gpu_arch:
         device = "gpu"
-    return UserConfig(
+    config = UserConfig(
         pins=tuple(pins),
         device=device,
         device_origin=Origin("settings", name),
@@ -193,6 +217,7 @@ def _from_settings(settings: Settings, options: Options) -> UserConfig:
         gpu_arch_origin=Origin("settings", f"gpu-arch in {name}"),
         search=settings.search,
     )
+    return config.with_compiling(settings.cuda_compiler, settings.cpu_arch, "{} in the settings")
 
 
 def _parse_pin(kind: Kind, text: str, origin: Origin, base: Path, options: Options) -> Pin:

@@ -13,6 +13,7 @@ from typing import Any, get_args
 from kitlock.knowledge.data_files import read_data_file
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.install import KINDS, BuildTarget, Level
+from kitlock.model.profile import CudaCompiler
 from kitlock.model.rule import SUBJECTS, Rule
 from kitlock.model.version import VersionRange
 from kitlock.util.log import Logger
@@ -21,7 +22,7 @@ from kitlock.util.toml import TomlTable
 log = Logger(__name__)
 
 _BUILTIN_FILES = ("tensorflow.toml", "vendors.toml", "tested.toml")
-_KEYS = ("id", "level", "when", "needs", "why", "source", "builds", "os", "machine", "waived_by")
+_KEYS = ("id", "level", "when", "needs", "why", "source", "builds", "os", "machine", "waived_by", "cuda_compiler")
 
 
 @cache
@@ -73,6 +74,7 @@ def _parse_rule(row: TomlTable) -> Rule:
         os=_parse_choice(row, "os", ("linux", "macos", "windows")),
         machine=row.get("machine", str),
         waived_by=row.get("waived_by", str),
+        cuda_compiler=_parse_choice(row, "cuda_compiler", get_args(CudaCompiler)),
     )
 
 

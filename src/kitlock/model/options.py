@@ -29,6 +29,11 @@ class Options:
     root: PathArgument | None = None
     locked: bool = False
     offline: bool = False
+    cuda_compiler: str | None = None
+    cpu_arch: str | None = None
+    debug: bool = False
+    sanitize: str | None = None
+    jobs: int | None = None
     #: The variables to read. None means this process's.
     environ: Mapping[str, str] | None = None
 
@@ -53,14 +58,25 @@ class Options:
             gpu_arch = fix.gpu_arch
         pins.update(fix.pins.items())
         root = None if fix.install else self.root
-        return replace(self, pins=pins, gpu_arch=gpu_arch, root=root, cpu=cpu, locked=False)
+        fixed = replace(self, pins=pins, gpu_arch=gpu_arch, root=root, cpu=cpu, locked=False)
+        if fix.cuda_compiler or fix.cpu:
+            fixed = replace(fixed, cuda_compiler=fix.cuda_compiler)
+        # `install` compiles nothing, and so has no such flags.
+        return replace(fixed, debug=False, sanitize=None, jobs=None) if fix.install else fixed
 
     def flags(self) -> list[tuple[str, str | None]]:
         """The name and the value of each flag that these options stand for. A switch has the value None."""
         values = [*self.pins.items(), ("gpu-arch", self.gpu_arch), ("root", self.root)]
+        values += [("cuda-compiler", self.cuda_compiler), ("cpu-arch", self.cpu_arch), ("sanitize", self.sanitize)]
+        values.append(("jobs", str(self.jobs or "")))
         values += [("search", folder) for folder in self.search]
         flags: list[tuple[str, str | None]] = [(name, os.fspath(value)) for name, value in values if value]
-        for name, is_on in (("cpu", self.cpu), ("locked", self.locked), ("offline", self.offline)):
+        for name, is_on in (
+            ("cpu", self.cpu),
+            ("locked", self.locked),
+            ("offline", self.offline),
+            ("debug", self.debug),
+        ):
             if is_on:
                 flags.append((name, None))
         return flags

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import COMPILERS, Compiler, Host, Install, Kind, Level
+from kitlock.model.profile import CudaCompiler
 
 AnInstall = TypeVar("AnInstall", bound=Install)
 
@@ -52,6 +53,10 @@ class Plan:
     gpu_fallback: Conflict | None = None
     #: The optional parts of the CUDA toolkit that the build uses, such as cuBLAS.
     cuda_components: tuple[str, ...] = ()
+    #: What compiles an op's kernels.
+    cuda_compiler: CudaCompiler = "nvcc"
+    #: The name for `-march`. None leaves that to the compiler.
+    cpu_arch: str | None = None
 
     @property
     def uses_gpu(self) -> bool:
@@ -91,6 +96,7 @@ class Fix:
     cpu: bool = False
     #: True where the changed options are for `install`, after which the command that failed works.
     install: bool = False
+    cuda_compiler: CudaCompiler | None = None
 
 
 @dataclass(frozen=True)

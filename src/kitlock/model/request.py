@@ -9,6 +9,7 @@ from pathlib import Path
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import BuildTarget, Install, Kind
 from kitlock.model.pin import NO_ORIGIN, Device, Origin, Pin
+from kitlock.model.profile import CudaCompiler
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 
@@ -27,6 +28,9 @@ class Request:
     #: The interpreter that is meant when none is pinned.
     default_python: Pin | None = None
     offline: bool = False
+    cpu_arch: str | None = None
+    #: True where the result goes to other people, whose GPUs are unknown.
+    is_for_others: bool = False
 
     def pinned(self, kind: Kind) -> bool:
         return any(pin.kind == kind for pin in self.pins)
@@ -56,6 +60,10 @@ class BuildVariant:
     rules: tuple[Rule, ...] = ()
     #: True where the sources use the system's libraries, which a compiler with a sysroot of its own does not see.
     prefers_system_compiler: bool = False
+    #: What compiles an op's kernels.
+    cuda_compiler: CudaCompiler = "nvcc"
+    #: True to build for one architecture, with PTX for the later ones, where none is known.
+    prefers_one_arch: bool = False
     #: False for a variant that is taken only when the user asks for its device.
     by_default: bool = True
     why: str = ""

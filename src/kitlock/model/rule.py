@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kitlock.model.install import KINDS, BuildTarget, Level
+from kitlock.model.profile import CudaCompiler
 from kitlock.model.version import VersionRange
 
 #: What a row can speak of: the kinds, and facts that are fixed before solving.
@@ -27,3 +28,5 @@ class Rule:
     machine: str | None = None
     #: The row gives way to an install that has this trait.
     waived_by: str | None = None
+    #: The row is only for builds in which this compiles the kernels.
+    cuda_compiler: CudaCompiler | None = None

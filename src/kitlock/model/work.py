@@ -196,6 +196,10 @@ class Recipe:
     incremental: Incremental | None = None
     #: What is certain to stop the steps. The preflight asks once the files are written, if there is work to do.
     obstacles: Callable[[], Iterable[Diagnostic]] = tuple
+    #: Notes on how the build went. It is asked only when the steps have run and succeeded.
+    advice: Callable[[], Iterable[str]] = tuple
+    #: Further variables for the Python that loads the artifacts.
+    loading_variables: Mapping[str, str] = field(default_factory=dict)
     #: What the compiler drivers have changed. It is asked when the steps end, even after a failure.
     changes: Callable[[], tuple[DriverChange, ...]] = tuple
     #: The adapter's own account of a failed step or verification. It leads the error's `findings`.

@@ -40,6 +40,8 @@ class ProjectContext(NamedTuple):
     lock: Lock | None
     #: The interpreter to use when none is pinned.
     default_python: Pin | None
+    #: True where the result goes to other people, as a wheel does.
+    is_for_others: bool = False
 
 
 def load_project(folder: PathArgument, options: Options) -> tuple[Project, ProjectContext]:

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from kitlock.config.lockfile import LOCK_NAME, Lock
 from kitlock.discovery.scan import NamedPath
-from kitlock.model.errors import ConflictError, LockError
+from kitlock.model.errors import ConflictError, InputError, LockError
 from kitlock.model.install import KINDS, Install, Inventory, Kind
 from kitlock.model.plan import Conflict, Plan
 from kitlock.model.request import BuildVariant, Request
 from kitlock.planner.context import ProjectContext, locked_paths
 from kitlock.planner.inventory import scan_inventory
-from kitlock.planner.request import make_request, requested_device
+from kitlock.planner.request import make_request, requested_cuda_compiler, requested_device
 from kitlock.projects.base import PlanContext, Project, Purpose
 from kitlock.solver.solve import solve
 from kitlock.util.log import Logger
@@ -26,12 +26,29 @@ _TOOLS_OF_OWN_BUILDS: tuple[Kind, ...] = ("cmake", "bazel")
 
 def plan_project(project: Project, context: ProjectContext, purpose: Purpose) -> tuple[Plan, Lock]:
     """Return the plan for a project, and the lock that records it."""
+    if project.kind != "op":
+        _refuse_op_options(project.kind, context)
     planned = _plan_from_lock(project, context, purpose)
     if planned:
         return planned
     inventory = scan_machine(context)
     variants = project_variants(project, context, inventory, purpose)
     return plan_variants(project.kind, variants, context, inventory)
+
+
+def _refuse_op_options(kind: str, context: ProjectContext) -> None:
+    """Raise InputError for an option that only kitlock's own build of an op can follow."""
+    given = {
+        "cuda-compiler clang": context.config.cuda_compiler == "clang",
+        "cpu-arch": context.config.cpu_arch,
+        "debug": context.options.debug,
+    }
+    for name, value in given.items():
+        if value:
+            raise InputError(
+                f"--{name} is for ops that kitlock compiles itself, and this is a {kind} project",
+                hint="give the build tool its own option after `--`",
+            )
 
 
 def scan_machine(context: ProjectContext, only_locked: bool = False) -> Inventory:
@@ -51,7 +68,10 @@ def project_variants(
     device, _ = requested_device(context)
     locked_kinds = frozenset(context.lock.entries if context.lock else ())
     frozen_kinds = locked_kinds if context.options.locked else None
-    variants = project.variants(PlanContext(inventory, context.config.pins, purpose, device, frozen_kinds))
+    cuda_compiler = requested_cuda_compiler(context)
+    variants = project.variants(
+        PlanContext(inventory, context.config.pins, purpose, device, frozen_kinds, cuda_compiler)
+    )
     return [_keeping_tools(variant, locked_kinds) for variant in variants]
 
 
@@ -126,6 +146,8 @@ def _check_lock_changes(context: ProjectContext, new_lock: Lock, plan: Plan) -> 
     """Return a note for each choice that differs from the lock's. With `--locked`, any difference is an error."""
     if context.lock is None:
         return []
+    if context.is_for_others and context.lock.default_archs and new_lock.default_archs:
+        new_lock = replace(new_lock, gpu_archs=context.lock.gpu_archs)  # Nobody asked for either list.
     changes = context.lock.differences(new_lock)
     if changes and context.options.locked:
         raise LockError(f"{LOCK_NAME} would have to change: {'; '.join(changes)}", hint=_UNLOCK_HINT)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from kitlock.config.user_config import parse_archs
 from kitlock.model.gpu import GpuArch, sorted_unique
-from kitlock.model.install import GPU_KINDS, Inventory
+from kitlock.model.install import COMPILERS, GPU_KINDS, Inventory
 from kitlock.model.pin import NO_ORIGIN, Device, Origin
+from kitlock.model.profile import CudaCompiler
 from kitlock.model.request import Request
 from kitlock.planner.context import FROM_LOCK, ProjectContext
 
@@ -20,7 +21,11 @@ def make_request(context: ProjectContext, inventory: Inventory) -> Request:
         archs_origin = NO_ORIGIN
     else:
         archs, archs_origin = _requested_archs(context, inventory)
-    entries = context.lock.entries if context.lock else {}
+    lock = context.lock
+    entries = dict(lock.entries) if lock else {}
+    if lock and lock.cuda_compiler != requested_cuda_compiler(context):
+        # The locked compiler was chosen for the other route.
+        entries = {kind: entry for kind, entry in entries.items() if kind not in COMPILERS}
     return Request(
         pins=context.config.pins,
         device=device,
@@ -30,7 +35,14 @@ def make_request(context: ProjectContext, inventory: Inventory) -> Request:
         locked={kind: entry.path for kind, entry in entries.items()},
         default_python=context.default_python,
         offline=context.options.offline,
+        cpu_arch=context.config.cpu_arch or (lock.cpu_arch if lock else None),
+        is_for_others=context.is_for_others,
     )
+
+
+def requested_cuda_compiler(context: ProjectContext) -> CudaCompiler:
+    """What the user wants the kernels compiled with, now or when the lock was written."""
+    return context.config.cuda_compiler or (context.lock.cuda_compiler if context.lock else "nvcc")
 
 
 def requested_device(context: ProjectContext) -> tuple[Device | None, Origin]:
@@ -49,7 +61,7 @@ def _requested_archs(context: ProjectContext, inventory: Inventory) -> tuple[tup
     config, lock = context.config, context.lock
     if config.gpu_arch:
         return parse_archs(config.gpu_arch, config.gpu_arch_origin, inventory.host), config.gpu_arch_origin
-    if lock and lock.gpu_archs:
+    if lock and lock.gpu_archs and not (lock.default_archs and context.is_for_others):
         # Architectures that nobody asked for were picked for the locked toolkit, and go when it goes.
         still_apply = not lock.default_archs or _keeps_cuda(context, inventory)
         if still_apply or context.options.locked:
@@ -58,9 +70,9 @@ def _requested_archs(context: ProjectContext, inventory: Inventory) -> tuple[tup
 
 
 def _keeps_cuda(context: ProjectContext, inventory: Inventory) -> bool:
-    """Whether the locked CUDA toolkit is still installed, and every pin admits it."""
+    """Whether the locked CUDA toolkit is still installed, is used as before, and every pin admits it."""
     locked = context.lock.entries.get("cuda") if context.lock else None
-    if locked is None:
+    if locked is None or (context.lock and context.lock.cuda_compiler != requested_cuda_compiler(context)):
         return False
     pins = [pin for pin in context.config.pins if pin.kind == "cuda"]
     for toolkit in inventory.of("cuda"):

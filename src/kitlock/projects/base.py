@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 from kitlock.model.install import Inventory, Kind
 from kitlock.model.pin import Device, Pin
 from kitlock.model.plan import Plan
+from kitlock.model.profile import RELEASE, CudaCompiler, Profile
 from kitlock.model.request import BuildVariant
 from kitlock.model.work import Recipe
 
@@ -26,6 +27,7 @@ class PlanContext(NamedTuple):
     device: Device | None = None
     #: Under `--locked`, the kinds that the lock has. None where the lock may change.
     frozen_kinds: frozenset[Kind] | None = None
+    cuda_compiler: CudaCompiler = "nvcc"
 
     def may_add(self, kind: Kind) -> bool:
         """Whether a tool that the build could do without may join the plan."""
@@ -46,6 +48,7 @@ class BuildContext:
     replaces: bool = False
     #: True under `--root`, where the chosen programs cannot be started.
     is_for_another_machine: bool = False
+    profile: Profile = RELEASE
 
 
 class Project(Protocol):

@@ -82,6 +82,10 @@ def show_choices(plan: Plan) -> None:
     rows = [(install.label, str(install.path), plan.reasons[kind]) for kind, install in plan.selected.items()]
     if plan.gpu_archs:
         rows.append(("GPU", ", ".join(map(str, plan.gpu_archs)), plan.reasons["gpu_arch"]))
+    if plan.cuda_compiler == "clang":
+        rows.append(("kernels", "clang", "asked for with cuda-compiler"))
+    if plan.cpu_arch:
+        rows.append(("CPU", plan.cpu_arch, "asked for with cpu-arch"))
     echo(columns(rows), err=True)
     if line := module_load(plan.selected.values()):
         echo(f"  {line}", err=True)

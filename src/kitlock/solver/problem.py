@@ -24,7 +24,11 @@ class ConstraintProblem:
         self.inventory = inventory
         self.variant = variant
         self.request = request
-        self.rules = [rule for rule in (*rules, *variant.rules) if is_relevant(rule, inventory.host, variant.builds)]
+        self.rules = [
+            rule
+            for rule in (*rules, *variant.rules)
+            if is_relevant(rule, inventory.host, variant.builds, variant.cuda_compiler)
+        ]
         self.archs = request.gpu_archs if variant.device == "gpu" else ()
         self.facts = host_facts(inventory.host, self.archs)
 
@@ -156,7 +160,10 @@ class ConstraintProblem:
         for rule in self.rules:
             if rule.level != "tested":
                 yield from version_constraints.from_rule(rule, candidates, facts)
-        yield from version_constraints.from_limits(candidates, facts, self.variant.builds)
+        for constraint in version_constraints.from_limits(candidates, facts, self.variant.builds):
+            # A toolkit's header limits clang only as nvcc's host.
+            if self.variant.cuda_compiler == "nvcc" or constraint.kinds != ("cuda", "clang"):
+                yield constraint
 
     def _project_constraints(self) -> Iterator[Constraint]:
         for arch in self.archs:
@@ -164,6 +171,8 @@ class ConstraintProblem:
                 yield constraints.require_nvcc_knows_suffix(arch)
                 if self.variant.builds == "tensorflow":
                     yield from constraints.require_known_suffix(arch, self.candidates)
+                elif self.variant.cuda_compiler == "clang":
+                    yield from constraints.require_known_suffix(arch, ["clang"])
         if self.variant.builds == "ops":
             yield constraints.require_tensorflow_in_python()
             for kind in COMPILERS:

@@ -50,8 +50,24 @@ def solve(
     problem = next(attempt.problem for attempt in attempts if attempt.problem.variant.device == device)
     core = problem.minimal_core()
     fixes = propose_fixes(problem, core, retry=partial(find_choice, inventory, variants, rules))
+    if problem.variant.cuda_compiler == "clang":
+        fixes += _back_to_nvcc(inventory, variants, rules, request)
     conflict = describe_conflict(problem, core)
     return replace(conflict, fixes=fixes, notes=(*conflict.notes, *_overruled_pins(request, fixes)))
+
+
+def _back_to_nvcc(
+    inventory: Inventory, variants: Sequence[BuildVariant], rules: Sequence[Rule], request: Request
+) -> tuple[Fix, ...]:
+    """Return the fix of compiling the kernels with nvcc, if that works with either host compiler."""
+    with_nvcc = []
+    for variant in variants:
+        if variant.cuda_compiler == "clang":
+            with_gcc = tuple("gcc" if kind == "clang" else kind for kind in variant.kinds)
+            with_nvcc += [replace(variant, cuda_compiler="nvcc", kinds=kinds) for kinds in (with_gcc, variant.kinds)]
+    if find_choice(inventory, with_nvcc, rules, request) is None:
+        return ()
+    return (Fix(cuda_compiler="nvcc", why="compiles the kernels with nvcc"),)
 
 
 def _overruled_pins(request: Request, fixes: Sequence[Fix]) -> list[str]:
@@ -114,22 +130,33 @@ def _make_plan(problem: ConstraintProblem, choice: Choice, first_tried: Constrai
     else:
         reasons["device"] = problem.variant.why
 
+    notes = []
     archs = problem.archs
     if archs:
         reasons["gpu_arch"] = f"from {request.gpu_archs_origin}"
     elif problem.variant.device == "gpu":
         archs, reasons["gpu_arch"] = _default_archs(problem, choice)
+        if problem.variant.prefers_one_arch and not request.is_for_others and len(archs) > 1:
+            archs = (replace(min(archs), form="compute"),)
+            reasons["gpu_arch"] = "none was asked for, and no GPU was found; the oldest common one"
+            notes.append(
+                f"the kernels get machine code for {archs[0].version}, and PTX, which a newer GPU's driver compiles "
+                "when it first loads them; name your GPU with --gpu-arch to avoid that wait"
+            )
 
     unused_flags = [pin.origin for pin in request.pins if pin.kind not in choice and pin.origin.source == "flag"]
+    notes += [f"{flag} is not used by this build" for flag in unused_flags]
     return Plan(
         host=problem.inventory.host,
         selected=selected,
         reasons=reasons,
         gpu_archs=archs,
         warnings=_warnings(problem, choice),
-        notes=tuple(f"{flag} is not used by this build" for flag in unused_flags),
+        notes=tuple(notes),
         gpu_fallback=gpu_fallback,
         cuda_components=problem.variant.cuda_components,
+        cuda_compiler=problem.variant.cuda_compiler,
+        cpu_arch=request.cpu_arch,
     )
 
 

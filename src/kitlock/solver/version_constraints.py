@@ -9,6 +9,7 @@ from typing import cast
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import KINDS, BuildTarget, Host, Install, Kind, Level, Limit, title
 from kitlock.model.plan import Finding
+from kitlock.model.profile import CudaCompiler
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.solver.search import Candidate, Candidates, Constraint
@@ -29,9 +30,12 @@ def host_facts(host: Host, archs: Sequence[GpuArch]) -> HostFacts:
     return facts
 
 
-def is_relevant(rule: Rule, host: Host, builds: BuildTarget) -> bool:
+def is_relevant(rule: Rule, host: Host, builds: BuildTarget, cuda_compiler: CudaCompiler = "nvcc") -> bool:
     """Whether a rule is meant for this host and this kind of build."""
-    return rule.builds in (None, builds) and rule.os in (None, host.os) and rule.machine in (None, host.machine)
+    if builds == "tensorflow":
+        cuda_compiler = "clang"  # The rules for that name a clang, and in this build any clang compiles the kernels.
+    is_for_host = rule.os in (None, host.os) and rule.machine in (None, host.machine)
+    return is_for_host and rule.builds in (None, builds) and rule.cuda_compiler in (None, cuda_compiler)
 
 
 def from_rule(rule: Rule, candidates: Candidates, facts: HostFacts) -> Iterator[Constraint]:

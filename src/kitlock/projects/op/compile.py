@@ -1,39 +1,57 @@
-"""The commands that compile an op library's sources, with the host compiler or with nvcc."""
+"""The commands that compile an op library's sources, with the host compiler, nvcc or clang."""
 
 from __future__ import annotations
 
-import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from kitlock.knowledge.kernel_flags import nvcc_takes_threads, translate_for_clang
 from kitlock.knowledge.op_flags import dependency_include_dirs, nvcc_lists_headers_while_compiling
 from kitlock.knowledge.system_headers import provider_of, system_header
 from kitlock.model.errors import InputError
+from kitlock.model.gpu import with_explicit_forms
 from kitlock.model.install import Cuda, Python
+from kitlock.projects.op import clang_kernels
 from kitlock.projects.op.commands import CommandContext, CommandLine, Edge
 from kitlock.projects.op.library import ResolvedLibrary
-from kitlock.projects.op.preamble import Preambles, configures_headers
-from kitlock.projects.op.precompiled import PrecompiledHeader
-from kitlock.projects.support import op_toolchain
+from kitlock.projects.op.preamble import configures_headers
+from kitlock.projects.op.precompiling import Precompiling
+from kitlock.projects.support import op_toolchain, sanitizers
 from kitlock.projects.support.macros import macro_name
 from kitlock.projects.support.plain_paths import is_plain
-from kitlock.util.cache import area_dir
 from kitlock.util.hashing import digest
-from kitlock.util.log import Logger
-
-log = Logger(__name__)
 
 _SHELL_METACHARACTER = re.compile(r'[$`"\\\n]')
 _PYTHON_PACKAGE_HEADERS = ("numpy/_core/include", "numpy/core/include", "pybind11/include")
-_LONGEST_DEFINE_FLAG = 1000
 _SYSTEM_INCLUDE_DIR = Path("/usr/include")
+#: A source's rough time in seconds: for TensorFlow's headers, and for each so many bytes of its own.
+_COST_OF_TENSORFLOW = 10
+_BYTES_PER_COST = 10_000
+
+
+class _Pass(NamedTuple):
+    """One run of gcc or clang over a source."""
+
+    #: As after `-x`.
+    language: str
+    #: The flags before and after those for macros and include folders.
+    first_flags: Sequence[str]
+    last_flags: Sequence[str]
+    #: The flags that have no bearing on a precompiled header.
+    own_flags: Sequence[str] = ()
+    #: What follows the source's name in the description.
+    title: str = ""
 
 
 class LibraryCompiler:
     """Makes the compile commands of one library."""
 
-    def __init__(self, resolved: ResolvedLibrary, context: CommandContext, *, precompile: bool = False) -> None:
+    def __init__(
+        self, resolved: ResolvedLibrary, context: CommandContext, precompiling: Precompiling | None = None
+    ) -> None:
         self.resolved = resolved
         self.library = resolved.library
         if not resolved.sources:
@@ -47,61 +65,130 @@ class LibraryCompiler:
         self._standard_flag = f"-std=c++{self._settings.standard or context.flags.standard}"
         # It would keep TensorFlow's and the system's headers out of the list of what the compiler has read.
         own_flags = [flag for flag in self._settings.cxx_flags if flag != "-MMD"]
-        self._cxx_flags = [*context.flags.stdlib_flags, *own_flags]
-        self._awkward_defines = [define for define in resolved.defines if _needs_a_header(define)]
+        user_flags = [flag for flag in context.user.cxx if flag != "-MMD"]
+        self._cxx_flags = [*context.flags.stdlib_flags, *own_flags, *user_flags]
+        self._nvcc_flags = [*self._settings.nvcc_flags, *context.user.nvcc]
+        self._awkward_defines = resolved.defines_in_a_header
         self._defines_header = f"defines-{digest(self._awkward_defines)}.h"
-        self._preambles = Preambles(resolved.graph) if precompile and self._can_precompile() else None
+        self._precompiling = precompiling
 
     @property
     def has_gpu_code(self) -> bool:
-        return any(self._needs_nvcc(source) for source in self.resolved.sources)
+        return any(self._is_kernel(source) for source in self.resolved.sources)
 
     @cached_property
     def edges(self) -> list[Edge]:
-        """The edge that compiles each source."""
+        """The edges that compile the sources. Each comes after those that make its inputs."""
         edges = []
         for source in self.resolved.sources:
-            edges.append(self._nvcc_edge(source) if self._needs_nvcc(source) else self._host_edge(source))
+            if not self._is_kernel(source):
+                edges.append(self._host_edge(source))
+            elif self._plan.cuda_compiler == "clang":
+                edges += self._clang_edges(source)
+            else:
+                edges.append(self.nvcc_edge(source))
         return edges
+
+    @property
+    def objects(self) -> dict[Path, str]:
+        return {source: self._object_of(source) for source in self.resolved.sources}
 
     def generated_files(self) -> dict[str, str]:
         """Return the text of the files that the commands read, by their names in the work folder."""
+        files = {}
+        if self.has_gpu_code and self._plan.cuda_compiler == "clang":
+            files[clang_kernels.MARKER_FILE] = clang_kernels.MARKER
         if not self._awkward_defines:
-            return {}
+            return files
         lines = []
         for define in self._awkward_defines:
             name, sign, value = define.partition("=")
             if value.endswith("\\"):
                 value += "/**/"  # Or the next line would become part of it.
             lines.append(f"#define {name} {value if sign else 1}\n")
-        return {self._defines_header: "".join(lines)}
+        return {**files, self._defines_header: "".join(lines)}
 
     def preprocessor_command(self) -> CommandLine:
         """Return the host compiler, with the flags that decide which headers it finds."""
         flags = self._preprocessor_flags(self.resolved.sources[0], for_nvcc=False)
-        nvcc_include_flags = [flag for flag in self._settings.nvcc_flags if flag.startswith("-I")]
-        return (*self._context.driver(), *flags, *self._settings.cxx_flags, *nvcc_include_flags)
+        nvcc_include_flags = [flag for flag in self._nvcc_flags if flag.startswith("-I")]
+        return (*self._context.driver(), *flags, *self._cxx_flags, *nvcc_include_flags)
 
-    def _needs_nvcc(self, source: Path) -> bool:
+    def _is_kernel(self, source: Path) -> bool:
         return self._plan.uses_gpu and source in self.library.cuda_sources
 
     def _host_edge(self, source: Path) -> Edge:
-        language = "c" if source.suffix == ".c" else "c++"
-        driver = self._context.driver(language)
-        flags = ["-O2", "-fPIC", *self._preprocessor_flags(source, for_nvcc=False)]
-        header = None
-        if language == "c++":
-            flags += [self._standard_flag, *self._cxx_flags]
-            header = self._precompiled_header(source, flags)
-        if header:
-            # The placeholder is empty, and gcc takes the .gch beside it instead once there is one. So the command
-            # is the same before and after, and nothing is built again when it arrives. It has to come first.
-            flags = ["-include", header.placeholder, "-fpch-deps", *flags]
+        context = self._context
+        flags = [*sanitizers.compile_flags(self._plan, context.profile), "-fPIC"]
+        if self._plan.cpu_arch:
+            flags.append(f"-march={self._plan.cpu_arch}")
         output = self._object_of(source)
-        files = ("-MD", "-MF", f"{output}.d", "-c", self._input_of(source), "-o", output)
-        return self._edge(source, output, [(*driver, *flags, "-x", language, *files)], header)
+        if source.suffix == ".c":
+            return self._compile_edge(source, output, _Pass("c", flags, context.user.c))
+        return self._compile_edge(source, output, _Pass("c++", flags, [self._standard_flag, *self._cxx_flags]))
 
-    def _nvcc_edge(self, source: Path) -> Edge:
+    def _clang_edges(self, source: Path) -> list[Edge]:
+        """Return a device pass and ptxas for each architecture, the host pass, and the edge that joins them."""
+        context = self._context
+        if context.flags.stdlib_flags:
+            self._refuse_tensorflows_headers(source)
+        flags = translate_for_clang(self._nvcc_flags)
+        if context.profile.debug:
+            # Unoptimised device code keeps calls of host functions that the optimiser would have removed.
+            flags.device.append("-gline-tables-only")
+            flags.ptxas.append("-lineinfo")
+        output = self._object_of(source)
+        shown = self._shown(source)
+        archs = with_explicit_forms(self._plan.gpu_archs)
+
+        edges = []
+        code = []
+        for arch in archs:
+            ptx = f"{output}.sm_{arch.number}.ptx"
+            first = ["-O3", "-fPIC", *clang_kernels.pass_flags(context, "device", arch)]
+            device_pass = _Pass("cuda", first, [self._standard_flag, *flags.device], title=f" for sm_{arch.number}")
+            assembling = clang_kernels.assembling_edge(context, ptx, arch, flags.ptxas, shown)
+            edges += [self._compile_edge(source, ptx, device_pass), assembling]
+            code.append((arch, assembling.output))
+            if arch.form == "compute":
+                code.append((arch, ptx))
+
+        first = [*sanitizers.compile_flags(self._plan, context.profile), "-fPIC"]
+        first += clang_kernels.pass_flags(context, "host", archs[0])
+        host_pass = _Pass("cuda", first, [self._standard_flag, *flags.host], clang_kernels.marker_flags())
+        assembly = f"{output}.host.s"
+        edges.append(self._compile_edge(source, assembly, host_pass))
+        return [*edges, clang_kernels.packing_edge(context, source, assembly, code, output, shown)]
+
+    def _compile_edge(self, source: Path, output: str, step: _Pass) -> Edge:
+        """Return the edge for one run of gcc or clang."""
+        context = self._context
+        driver = context.driver(step.language)
+        flags = [*step.first_flags, *self._preprocessor_flags(source, for_nvcc=False), *step.last_flags]
+        asked_driver = (*driver, *step.last_flags, "-x", "c" if step.language == "c" else "c++")
+        if step.language == "cuda":
+            asked_driver = (*driver, *step.first_flags, *step.last_flags, "-x", "cuda")
+
+        header = None
+        if self._precompiling and step.language != "c":
+            # Without the project's own macros and folders, other projects can share the header.
+            defines = [flag for flag in self._define_flags if flag.startswith("-D")]
+            shared = [*step.first_flags, *(flag for flag in defines if configures_headers(flag[2:]))]
+            shared += [*self._system_include_flags(for_nvcc=False), *step.last_flags]
+            header = self._precompiling.header_for(
+                self.resolved, source, output, (*driver, *shared), step.language, asked_driver
+            )
+        if header:
+            # The placeholder is empty, and the compiler takes the .gch beside it instead once there is one. So the
+            # command is the same before and after, and nothing is built again when it arrives. It has to come first.
+            flags = ["-include", header.placeholder, *(["-fpch-deps"] if "gcc" in self._plan.selected else []), *flags]
+        mode = "-S" if step.language == "cuda" else "-c"
+        files = ("-MD", "-MF", f"{output}.d", mode, self._input_of(source), "-o", output)
+        command = (*context.user.launcher, *driver, *flags, *step.own_flags, "-x", step.language, *files)
+        edge = self._edge(source, output, [command], asked_driver)
+        return edge._replace(description=edge.description + step.title, precompiled=header)
+
+    def nvcc_edge(self, source: Path) -> Edge:
         context = self._context
         cuda = self._plan.require("cuda", Cuda)
         if context.flags.stdlib_flags:
@@ -110,9 +197,9 @@ class LibraryCompiler:
         # nvcc puts its input's real path into a shell command unescaped, but not that of a forced include.
         if _SHELL_METACHARACTER.search(str(context.overlay.compiled_file(source).resolve())):
             inputs = ["-include", *inputs, "/dev/null"]
-        nvcc = list(context.nvcc())
-        nvcc += [self._standard_flag, "-O2", "-Xcompiler", "-fPIC", "--expt-relaxed-constexpr"]
-        nvcc += [*self._preprocessor_flags(source, for_nvcc=True), *self._settings.nvcc_flags, "-x", "cu"]
+        nvcc = [*context.nvcc(), self._standard_flag, *self._nvcc_profile_flags()]
+        nvcc += ["-Xcompiler", "-fPIC", "--expt-relaxed-constexpr"]
+        nvcc += [*self._preprocessor_flags(source, for_nvcc=True), *self._nvcc_flags, "-x", "cu"]
         archs = op_toolchain.gencode_flags(self._plan.gpu_archs)
         output = self._object_of(source)
         if nvcc_lists_headers_while_compiling(cuda):
@@ -122,7 +209,23 @@ class LibraryCompiler:
                 (*nvcc, "-M", "-MT", output, *inputs, "-o", f"{output}.d"),
                 (*nvcc, *archs, "-c", *inputs, "-o", output),
             ]
-        return self._edge(source, output, commands)
+        edge = self._edge(source, output, commands, (*context.driver(), "-x", "c++"))
+        # nvcc parses a source once for the host, twice for its front end, and once more for each architecture.
+        cost = edge.cost * (3 + len(self._plan.gpu_archs))
+        has_own_threads = any(flag.startswith(("--threads", "-t")) for flag in self._nvcc_flags)
+        takes_threads = len(self._plan.gpu_archs) > 1 and not has_own_threads and nvcc_takes_threads(cuda)
+        return edge._replace(cost=cost, takes_threads=takes_threads)
+
+    def _nvcc_profile_flags(self) -> list[str]:
+        profile = self._context.profile
+        flags = ["-O0", "-g", "-G"] if profile.debug else ["-O2"]
+        for flag in sanitizers.compile_flags(self._plan, profile):
+            # nvcc splits its arguments at commas.
+            if flag.startswith("-fsanitize="):
+                flags += [f"-Xcompiler=-fsanitize={name}" for name in profile.sanitizers]
+            elif flag.startswith(("-f", "-D", "-U")):
+                flags.append(f"-Xcompiler={flag}")
+        return flags
 
     def _refuse_tensorflows_headers(self, source: Path) -> None:
         """nvcc does not support libc++, and with libstdc++ it would lay TensorFlow's classes out differently."""
@@ -130,32 +233,28 @@ class LibraryCompiler:
             if provider_of(include.name) == "tensorflow" and "Eigen/" not in include.name:
                 raise InputError(
                     f"{source} includes {include.name}, but {self._context.tensorflow.label} is built with libc++, "
-                    "which nvcc does not support",
+                    "which kitlock does not use for kernels, since nvcc cannot",
                     hint="keep TensorFlow's headers out of the kernel's file, or build with --cpu",
                 )
 
-    def _edge(
-        self, source: Path, output: str, commands: list[CommandLine], header: PrecompiledHeader | None = None
-    ) -> Edge:
-        root = self.library.directory
-        shown = source.relative_to(root) if source.is_relative_to(root) else source
+    def _edge(self, source: Path, output: str, commands: list[CommandLine], asked_driver: CommandLine) -> Edge:
+        graph = self.resolved.graph
+        parses_tensorflow = any(provider_of(include.name) == "tensorflow" for include in graph.reach([source]).external)
         return Edge(
-            description=f"compiling {shown}",
+            description=f"compiling {self._shown(source)}",
             output=output,
             commands=tuple(commands),
             inputs=(self._input_of(source), *self._context.stamps),
             depfile=f"{output}.d",
             source=source,
-            precompiled=header,
-            driver=self._asked_driver(source),
+            driver=asked_driver,
+            parses_tensorflow=parses_tensorflow,
+            cost=(_COST_OF_TENSORFLOW if parses_tensorflow else 1) + len(graph.cache[source].text) / _BYTES_PER_COST,
         )
 
-    def _asked_driver(self, source: Path) -> CommandLine:
-        if self._needs_nvcc(source):
-            return (*self._context.driver(), "-x", "c++")
-        if source.suffix == ".c":
-            return (*self._context.driver("c"), "-x", "c")
-        return (*self._context.driver(), *self._cxx_flags, "-x", "c++")
+    def _shown(self, source: Path) -> str:
+        root = self.library.directory
+        return str(source.relative_to(root) if source.is_relative_to(root) else source)
 
     def _input_of(self, source: Path) -> str:
         return self._context.name_of(self._context.overlay.compiled_file(source))
@@ -228,51 +327,6 @@ class LibraryCompiler:
             if row.provider == "python":
                 folders += _python_include_dirs(self._plan.require("python", Python))
         return op_toolchain.vendor_include_dirs(self._plan) + [folder for folder in folders if folder.is_dir()]
-
-    def _can_precompile(self) -> bool:
-        reason = self._why_not_precompiled()
-        if reason:
-            log.debug("%s is compiled without precompiled headers: %s", self.library.name, reason)
-        return reason is None
-
-    def _why_not_precompiled(self) -> str | None:
-        if "gcc" not in self._plan.selected:
-            return "the compiler is not gcc"
-        for define in self._awkward_defines:
-            if configures_headers(define):
-                return f"TensorFlow's headers may depend on {macro_name(define)}"
-        if any(flag.startswith(("-i", "-I")) for flag in self._settings.cxx_flags):
-            return "its cxx-flags change what is included"
-        assert self._context.tensorflow.include_dir
-        bundled = [name for name in os.listdir(self._context.tensorflow.include_dir) if name != "include"]
-        if self._context.tensorflow.dependency_prefix:
-            bundled += ["absl", "google"]
-        for folder in self.library.include_dirs:
-            for name in bundled:
-                if (folder / name).is_dir():
-                    return f"{folder / name} may hide TensorFlow's own copy"
-        return None
-
-    def _precompiled_header(self, source: Path, flags: list[str]) -> PrecompiledHeader | None:
-        """Return the header that a source with these flags can start from, if that is safe."""
-        text = self._preambles.text_to_precompile(source) if self._preambles else None
-        if text is None:
-            return None
-        context = self._context
-        # Without the project's own macros and folders, other projects can share the result.
-        own_flags = ("-include", self._defines_header, f"-idirafter{context.name_of(source.parent)}")
-        argv = list(context.driver())
-        for flag in flags:
-            is_own_macro = flag.startswith("-D") and not configures_headers(flag.removeprefix("-D"))
-            if not is_own_macro and not flag.startswith("-I") and flag not in own_flags:
-                argv.append(flag)
-        folder = area_dir("headers") / digest(text, *argv, *context.stamps.values())
-        return PrecompiledHeader(folder=folder, text=text, argv=tuple(argv), cwd=context.overlay.work_dir)
-
-
-def _needs_a_header(define: str) -> bool:
-    """Whether nvcc would split a define at commas or let a shell expand it, or it would make the command too long."""
-    return len(define) > _LONGEST_DEFINE_FLAG or not is_plain(define.replace("=", ""))
 
 
 def _search_last(folder: str, for_nvcc: bool) -> list[str]:

@@ -13,7 +13,7 @@ from kitlock.model.command_line import kitlock_argv
 from kitlock.model.diagnostic import Advice, Command, Diagnostic
 from kitlock.model.errors import BuildError
 from kitlock.model.options import Options
-from kitlock.model.plan import Plan
+from kitlock.model.plan import Fix, Plan
 from kitlock.projects.op.compile import LibraryCompiler
 from kitlock.projects.op.infer.files import read_project_file
 from kitlock.projects.op.missing_headers import (
@@ -32,8 +32,11 @@ from kitlock.sources.includes import SourceFile
 from kitlock.sources.lexer import line_of
 from kitlock.sources.outline import Outline
 from kitlock.sources.port.results import Porting
+from kitlock.util.fs import read_text
+from kitlock.util.process import capture
 
-# The words of gcc, clang, the linkers and the dynamic loader.
+_SECONDS_FOR_NVCC = 20
+# The words of gcc, clang, Ninja, the linkers and the dynamic loader.
 _NO_SUCH_HEADER = re.compile(
     r"(?m)^(.+?):([0-9]+):(?:[0-9]+:)? fatal error: '?([^\s:']+)(?:: No such file|' file not found)"
 )
@@ -44,6 +47,7 @@ _UNDECLARED_MACRO = re.compile(
     r"error: (?:use of undeclared )?(?:identifier )?\W([A-Z][A-Z0-9_]+)\W(?: was not declared| is undefined|$)",
     re.MULTILINE,
 )
+_FAILED_OUTPUT = re.compile(r"(?m)^FAILED: (?:\[code=[0-9]+\] )?(\S+)")
 _DEFINED_TWICE = re.compile(r"multiple definition of [`']([^'\n]+)'")
 
 
@@ -101,6 +105,8 @@ class OpDiagnosis:
     def causes(self, error: BuildError) -> list[Diagnostic]:
         """Return what the first error shows, where that is about the project and not the toolchain."""
         output = error.details
+        if diagnostic := self._rejected_by_clang(error):
+            return [diagnostic]
         if header := self._header_not_found(output):
             return explain_missing_headers([header], self.root, self.plan)
         if match := _UNDEFINED_SYMBOL.search(output):
@@ -120,6 +126,34 @@ class OpDiagnosis:
             return []
         diagnostic = unmet_requirement(self.root, self.plan.selected["tensorflow"])
         return [diagnostic] if diagnostic else []
+
+    def _rejected_by_clang(self, error: BuildError) -> Diagnostic | None:
+        """Offer nvcc for a kernel that clang has failed on, unless a quick trial shows that nvcc fails too."""
+        if self.plan.cuda_compiler != "clang" or error.log is None or _NO_SUCH_HEADER.search(error.details):
+            return None
+        failed = _FAILED_OUTPUT.findall(read_text(error.log))
+        for compiler in self.compilers:
+            for source in compiler.library.cuda_sources.intersection(compiler.objects):
+                if any(output.startswith(compiler.objects[source]) for output in failed):
+                    return self._offer_nvcc(compiler, source)
+        return None
+
+    def _offer_nvcc(self, compiler: LibraryCompiler, source: Path) -> Diagnostic | None:
+        edge = compiler.nvcc_edge(source)
+        summary = f"clang rejects {source.name}; it is stricter than nvcc, which may take it"
+        # With TensorFlow's headers nvcc would need minutes to say.
+        if not edge.parses_tensorflow:
+            # The plan's clang may be too new to be nvcc's host, so this is a trial with nvcc's default.
+            command = list(edge.commands[-1])
+            del command[command.index("-ccbin") : command.index("-ccbin") + 2]
+            command[-1] = command[command.index("-MF") + 1 if "-MF" in command else -1] = os.devnull
+            result = capture(command, cwd=self.work_dir, environ=self.environ, timeout=_SECONDS_FOR_NVCC)
+            if result.ok:
+                summary = f"clang rejects {source.name}, which nvcc takes"
+            elif re.search(rf"{re.escape(source.name)}\([0-9]+\): error", result.text):
+                return None
+        fix = Fix(cuda_compiler="nvcc", why="goes back to nvcc")
+        return Diagnostic("cuda-compiler-mismatch", summary, suggestions=(fix, Advice("Or mend the line for clang.")))
 
     def _header_not_found(self, output: str) -> MissingHeader | None:
         """Return the include that the compiler failed at, if it is in one of the project's files."""

@@ -7,7 +7,7 @@ made to see all the rest as out of date.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,9 @@ from kitlock.projects.op.commands import Edge
 from kitlock.projects.op.freshness.files import Files, State
 from kitlock.projects.op.freshness.record import Record
 from kitlock.sources.includes import SourceFile
+from kitlock.util import cache
 from kitlock.util.changes import file_system_time, next_tick
+from kitlock.util.fs import write_atomically
 from kitlock.util.hashing import digest
 from kitlock.util.log import Logger
 
@@ -41,23 +43,27 @@ class NinjaIncremental:
         sources: Mapping[str, SourceFile],
         include_dirs: Sequence[Path] = (),
         makes_headers: bool = True,
+        first_headers: Callable[[Sequence[Edge]], Collection[Path]] = lambda stale: (),
     ) -> None:
         """`steps[0]` starts Ninja, and each edge comes after those that make its inputs.
 
         `sources` are the project's files as the recipe was made from them, by their paths.
-        Without `makes_headers`, only the precompiled headers that exist already are used.
+        Without `makes_headers`, no precompiled header is made for the next build.
+        `first_headers` takes the edges that have to run, and returns the folders of the headers to make before them.
         """
         self._steps = steps
         self._edges = edges
         self._sources = sources
         self._include_dirs = include_dirs
         self._makes_headers = makes_headers
+        self._first_headers = first_headers
         self._work_dir = steps[0].cwd
         self._files = Files(self._work_dir)
         self._commands = {edge.output: digest(edge.commands, edge.inputs) for edge in edges}
         self._record = Record({}, {})
         self._changed: set[str] = set()
         self._missing_headers: list[precompiled.PrecompiledHeader] = []
+        self._has_made_headers = False
 
     def has_work(self) -> bool:
         record = Record.read(self._work_dir / _RECORD)
@@ -70,6 +76,18 @@ class NinjaIncremental:
         return len(self._current_outputs(self._files.states(record.states))) < len(self._edges)
 
     def start(self) -> None:
+        uses: dict[Path, list[precompiled.PrecompiledHeader]] = {}
+        for header in (edge.precompiled for edge in self._edges if edge.precompiled):
+            uses.setdefault(header.folder, []).append(header)
+        missing = [folder for folder, headers in uses.items() if not precompiled.offer(headers, self._include_dirs)]
+        first = self._prepare_first_headers([uses[folder] for folder in missing])
+        for folder, headers in uses.items():
+            if folder not in first:
+                (self._work_dir / headers[0].script).unlink(missing_ok=True)
+                (self._work_dir / headers[0].ready).touch()
+        self._missing_headers = [uses[folder][0] for folder in missing if folder not in first]
+        self._has_made_headers = bool(first)
+
         started = next_tick(self._work_dir / _CLOCK)
         named = set(self._commands).union(self._sources, *(edge.inputs for edge in self._edges))
         # The recorded names come first and keep their order, as the record refers to their positions.
@@ -83,8 +101,23 @@ class NinjaIncremental:
         self._record = Record(states, kept, started, self._commands)
         self._record.write(self._work_dir / _RECORD)
 
-        headers = dict.fromkeys(edge.precompiled for edge in self._edges if edge.precompiled)
-        self._missing_headers = [header for header in headers if not precompiled.offer(header, self._include_dirs)]
+    def _prepare_first_headers(self, missing: Sequence[Sequence[precompiled.PrecompiledHeader]]) -> set[Path]:
+        """Make Ninja begin with the missing headers that pay for themselves in this build, and return their folders."""
+        if not missing:
+            return set()
+        current = self._current_outputs(self._files.states(self._record.states))
+        wanted = self._first_headers([edge for edge in self._edges if edge.output not in current])
+        first: set[Path] = set()
+        for headers in missing:
+            header = headers[0]
+            if header.folder in wanted and precompiled.has_room(len(first) + 1):
+                with log.ignoring(OSError, doing="preparing a precompiled header"):
+                    precompiled.write_inputs(header)
+                    script = precompiled.making_script(headers, self._include_dirs)
+                    write_atomically(self._work_dir / header.script, script)
+                    (self._work_dir / header.ready).unlink(missing_ok=True)
+                    first.add(header.folder)
+        return first
 
     def record(self) -> None:
         self._record, self._changed = self._review(self._record, self._edges)
@@ -99,6 +132,8 @@ class NinjaIncremental:
         return sorted(paths)
 
     def prepare_next_build(self) -> None:
+        if self._has_made_headers:
+            cache.prune()
         if self._makes_headers and self._missing_headers:
             precompiled.make_in_background(self._missing_headers, self._steps[0].environ)
 

@@ -17,11 +17,13 @@ from kitlock.model.install import Kind
 from kitlock.projects.op.sources import is_gpu_source, listed_sources, matching
 from kitlock.projects.op.tree import Skip
 from kitlock.projects.support.macros import device_macros, macro_name, with_defines
+from kitlock.projects.support.plain_paths import is_plain
 from kitlock.sources.conditions import Macros
 from kitlock.sources.includes import IncludeGraph, Reach, SourceCache
 
 #: The entries of `libraries` that are installs in their own right, which the solver chooses.
 LIBRARY_KINDS: dict[str, Kind] = {"cudnn": "cudnn", "nccl": "nccl", "nvinfer": "tensorrt", "mpi": "mpi"}
+_LONGEST_DEFINE_FLAG = 1000
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,13 @@ class ResolvedLibrary(NamedTuple):
     graph: IncludeGraph
     #: All that the sources include, directly or not.
     reach: Reach
+
+    @property
+    def defines_in_a_header(self) -> list[str]:
+        """The defines that nvcc would split at commas or let a shell expand, or that are too long for a command."""
+        return [
+            text for text in self.defines if len(text) > _LONGEST_DEFINE_FLAG or not is_plain(text.replace("=", ""))
+        ]
 
 
 def _comes_only_with_cuda(header: str) -> bool:

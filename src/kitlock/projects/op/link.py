@@ -12,12 +12,16 @@ from kitlock.model.plan import Plan
 from kitlock.projects.op.commands import CommandContext, Edge
 from kitlock.projects.op.compile import LibraryCompiler
 from kitlock.projects.op.library import LIBRARY_KINDS, OpLibrary
-from kitlock.projects.support import op_toolchain
+from kitlock.projects.support import op_toolchain, sanitizers
 
 _TOOLKIT_LIBRARY = re.compile(r"cu(da|dart|blas|blasLt|solver|rand|fft|sparse|pti)|nv(rtc|jpeg|JitLink)|npp\w+")
 _LIBRARY_SUFFIX = re.compile(r"\.(a|so[.0-9]*|dylib)$")
 #: The flags that choose another linker, or other default folders.
 _TOOLCHAIN_FLAGS = ("-fuse-ld=", "--sysroot=", "-B/")
+_LINKED_TOO = re.compile(
+    r"-f(lto|openmp|sanitize|profile-arcs|profile-generate|profile-instr-generate).*|--coverage|-pg"
+)
+_NO_UNDEFINED = re.compile(r"--no-undefined\b(?!-)|-z[, ]defs")
 
 
 def stub_edge(context: CommandContext) -> Edge:
@@ -31,11 +35,11 @@ def stub_edge(context: CommandContext) -> Edge:
 
 def link_edge(name: str, compilers: Sequence[LibraryCompiler], context: CommandContext) -> Edge:
     """Return the edge that links the objects of one or more libraries into `NAME.so`."""
-    object_by_source: dict[Path | None, str] = {}
+    object_by_source: dict[Path, str] = {}
     files: list[str] = []
     flags: list[str] = []
     for compiler in compilers:
-        object_by_source |= {edge.source: edge.output for edge in compiler.edges}
+        object_by_source |= compiler.objects
         own_files, own_flags = _dependencies(compiler.library, context)
         files += own_files
         flags += own_flags
@@ -49,14 +53,17 @@ def link_edge(name: str, compilers: Sequence[LibraryCompiler], context: CommandC
         # As on Linux, what TensorFlow's other libraries define is left for the loader to find.
         command += [*flags, "-undefined", "dynamic_lookup"]
     else:
-        files.append(stub_edge(context).output)
+        files.append(_framework_to_link(compilers, context))
         command.append("-Wl,--no-as-needed")
         for file in files:
             command += _gnu_link_arguments(file)
         # Static libraries stay hidden, so that they cannot clash with TensorFlow's copies.
         command += [*flags, "-Wl,--exclude-libs,ALL", *op_toolchain.standard_library_arguments(context.plan)]
+    command += sanitizers.link_flags(context.plan, context.profile)
     for compiler in compilers:
         command += compiler.library.settings.link_flags
+    # As with make, the compile flags are there for the link too: `-flto` and `--coverage` are needed by both.
+    command += [*filter(_LINKED_TOO.fullmatch, context.user.cxx), *context.user.link]
 
     output = f"{name}.so"
     # The last good library stays in place until its successor is whole.
@@ -78,6 +85,15 @@ def combined_edge(name: str, compilers: Sequence[LibraryCompiler], context: Comm
     """
     edge = link_edge(name, compilers, context)
     return edge._replace(may_fail=True)
+
+
+def _framework_to_link(compilers: Sequence[LibraryCompiler], context: CommandContext) -> str:
+    """Return the empty stand-in for TensorFlow's library, unless the linker is asked to find every symbol."""
+    flags = [*context.user.link, *(flag for compiler in compilers for flag in compiler.library.settings.link_flags)]
+    assert context.tensorflow.main_file
+    if _NO_UNDEFINED.search(" ".join(flags)):
+        return context.name_of(context.tensorflow.main_file)
+    return stub_edge(context).output
 
 
 def _gnu_link_arguments(file: str) -> list[str]:

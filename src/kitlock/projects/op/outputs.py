@@ -24,11 +24,11 @@ log = Logger(__name__)
 
 #: Lists the libraries and links that kitlock has made, so that it can remove those that are no longer wanted.
 _RECORD = "outputs.txt"
-_LIBRARY_IN_A_WORK_DIR = re.compile(r"(.*/)?((build/kitlock|\.kitlock/build)(-\w+)?/[^/]+|\.kitlock/cmake/.+)\.so")
+_LIBRARY_IN_A_WORK_DIR = re.compile(r"(.*/)?((build/kitlock|\.kitlock/build)(-\w+)*/[^/]+|\.kitlock/cmake/.+)\.so")
 #: The parts of the work folder that hold nothing but what a recipe names.
 _OWN_FOLDERS = ("objects", "stub", "include", "links", "headers")
-_OWN_FILES = ("defines-*.h", "*.so.new", "*toolchain.id", "ported.ok")
-_ANY_WORK_DIR = r"kitlock(-\w+)?(/.*)?$"
+_OWN_FILES = ("defines-*.h", "*.so.new", "*toolchain.id", "ported.ok", "*.marker")
+_ANY_WORK_DIR = r"kitlock(-\w+)*(/.*)?$"
 
 
 class Placement(NamedTuple):
@@ -168,7 +168,8 @@ def leftovers(work_dir: Path, edges: Sequence[Edge], inputs: GeneratedFiles) -> 
     """Return the objects and generated files in the work folder that only earlier builds had a use for."""
     names = [name for edge in edges for name in (edge.output, edge.depfile, edge.trace) if name]
     wanted = {*(f"{work_dir}/{name}" for name in names), *map(str, inputs.files), *map(str, inputs.links)}
-    wanted.update(str(edge.precompiled.link) for edge in edges if edge.precompiled)
+    for header in (edge.precompiled for edge in edges if edge.precompiled):
+        wanted.update([str(header.link), f"{work_dir}/{header.ready}", f"{work_dir}/{header.script}"])
     found = [str(path) for pattern in _OWN_FILES for path in work_dir.glob(pattern)]
     for name in _OWN_FOLDERS:
         for folder, children, files in os.walk(work_dir / name):

@@ -45,6 +45,8 @@ class OpProject:
     precompiles: bool = True
     #: Whether old sources are compiled from ported copies.
     ports: bool = True
+    #: The setting of that name.
+    launcher: str | None = None
     #: None where the settings list the sources.
     inference: Inference | None = None
     cache: SourceCache = field(default_factory=SourceCache)
@@ -59,7 +61,9 @@ class OpProject:
     def read(cls, directory: Path, settings: Settings) -> OpProject:
         """Return the project in a folder. Its libraries are inferred unless the settings list their sources."""
         name = default_name(settings.package or directory)
-        project = cls(directory, (), _work_dir(directory), settings.package, ports=settings.port)
+        project = cls(
+            directory, (), _work_dir(directory), settings.package, ports=settings.port, launcher=settings.launcher
+        )
         if not settings.libraries[0].sources:
             return project._with_inferred_libraries(settings.libraries[0], name)
         libraries = [OpLibrary.listed(directory, listed, name, settings.package) for listed in settings.libraries]
@@ -95,6 +99,9 @@ class OpProject:
         variants = op_variants(context.inventory.host, self._gpu_variant(), gpu_source)
         for_gpu = [variant for variant in variants if variant.device == "gpu"]
         for_cpu = [variant for variant in variants if variant.device == "cpu"]
+        if context.cuda_compiler == "clang":
+            for_gpu = [replace(variant, cuda_compiler="clang") for variant in for_gpu if "clang" in variant.kinds]
+        for_gpu = [replace(variant, prefers_one_arch=True) for variant in for_gpu]
         reasons = list(self.gpu_only_libraries.values())
         if reasons and gpu_source is None:
             for_gpu = [replace(variant, by_default=True, why=reasons[0]) for variant in for_gpu]
@@ -122,10 +129,12 @@ class OpProject:
         )
 
     def porting(self, plan: Plan) -> Porting:
-        return OpBuild(self, plan).porting
+        return OpBuild(self, plan, self.work_dir).porting
 
     def recipe(self, plan: Plan, context: BuildContext) -> Recipe:
-        return OpBuild(self, plan).recipe(context)
+        # Each profile has its own folder, so that switching back rebuilds nothing.
+        work_dir = self.work_dir.with_name(self.work_dir.name + context.profile.suffix)
+        return OpBuild(self, plan, work_dir).recipe(context)
 
 
 def _cuda_components(libraries: Sequence[OpLibrary]) -> tuple[str, ...]:

@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING
 
 import ninja
 
-from kitlock.knowledge.jobs import job_count
+from kitlock.knowledge.jobs import PRECOMPILING_COSTS, job_count
 from kitlock.knowledge.op_flags import dependency_include_dirs
 from kitlock.model.install import GPU_KINDS, TensorFlow
 from kitlock.model.plan import Plan
 from kitlock.model.work import GeneratedFiles, Recipe, SharedLibrary, Step
 from kitlock.projects.base import BuildContext
-from kitlock.projects.op import link, outputs, port_record, render, report
+from kitlock.projects.op import link, outputs, port_record, render, report, scheduling
 from kitlock.projects.op.commands import CommandContext, Edge
 from kitlock.projects.op.compile import LibraryCompiler
 from kitlock.projects.op.incremental import NinjaIncremental
 from kitlock.projects.op.library import default_name
 from kitlock.projects.op.overlay import CHECK_SCRIPT, Overlay, make_overlay
-from kitlock.projects.op.precompiled import PrecompiledHeader
-from kitlock.projects.support import op_toolchain
+from kitlock.projects.op.precompiling import Precompiling
+from kitlock.projects.op.user_flags import UserFlags
+from kitlock.projects.support import op_toolchain, sanitizers
 from kitlock.projects.support.macros import plan_macros, with_defines
 from kitlock.projects.support.plain_paths import PlainPaths, is_plain
 from kitlock.projects.support.porting import port_inputs
@@ -44,10 +45,10 @@ _HARMLESS_ARGUMENT = r"-[jlk]?[0-9.]*|[0-9.]+|-v|--verbose"
 class OpBuild:
     """One build of an op project with a plan's toolchain."""
 
-    def __init__(self, project: OpProject, plan: Plan) -> None:
+    def __init__(self, project: OpProject, plan: Plan, work_dir: Path) -> None:
         self._project = project
         self._plan = plan
-        self._work_dir = project.work_dir
+        self._work_dir = work_dir
         self._plain = PlainPaths("links")
         #: The libraries that this CPU build goes without. With none left, the build is tried, and explained.
         self._skipped: Mapping[str, str] = {}
@@ -82,36 +83,50 @@ class OpBuild:
         return make_overlay(self.porting, self._libraries, self._work_dir, self._plain)
 
     def recipe(self, build: BuildContext) -> Recipe:
-        context = CommandContext(self._plan, self._overlay, self._plain, build.environ)
+        user = UserFlags.read(build.environ, self._project.directory, self._project.launcher)
+        context = CommandContext(self._plan, self._overlay, self._plain, build.environ, build.profile, user)
+        precompiling = None
         # The compiler lists the precompiled source among an object's inputs, and Ninja has to read that path.
-        precompile = build.purpose != "env" and is_plain(cache_dir())
-        compilers = [LibraryCompiler(library, context, precompile=precompile) for library in self._libraries]
+        if build.purpose != "env" and is_plain(cache_dir()):
+            precompiling = Precompiling(self._libraries, context, self._plain)
+        compilers = [LibraryCompiler(library, context, precompiling) for library in self._libraries]
         edges = self._edges(compilers, context)
-        headers = _precompiled_headers(edges)
-        inputs = self._generated_inputs(compilers, context, headers)
-        steps = self._ninja_steps(build)
+        inputs = self._generated_inputs(compilers, context, edges)
+
+        jobs = _job_count(build.arguments) or job_count(self._plan.host)
+        threads = scheduling.nvcc_threads(edges, jobs, len(self._plan.gpu_archs), self._plan.host)
+        steps = self._ninja_steps(build, threads)
+        costs = PRECOMPILING_COSTS["gcc" if "gcc" in self._plan.selected else "clang"]
+        ordered = scheduling.slowest_first(edges)
+        waiting = scheduling.waiting_outputs(ordered, jobs, costs)
+        ninja_file = render.ninja_file(ordered, {output for outputs in waiting.values() for output in outputs})
 
         artifacts = tuple(self._artifact(compiler, build.replaces) for compiler in compilers)
         linked = [self._work_dir / edge.output for edge in edges if edge.output.endswith(".so")]
         placement = outputs.place_libraries(artifacts, linked, self._work_dir, self._project.package)
-        database_path, database = self._compilation_database()
+        database_path, database = self._compilation_database(context)
 
         return Recipe(
             variables=op_toolchain.variables(self._plan),
             command=render.shell_command(edges, self._work_dir, inputs) if build.purpose == "env" else "",
-            layout=GeneratedFiles(
-                files={self._work_dir / "build.ninja": render.ninja_file(edges), database_path: database}
-            ),
+            layout=GeneratedFiles(files={self._work_dir / "build.ninja": ninja_file, database_path: database}),
             support=GeneratedFiles.joined([inputs, placement.generated, self._housekeeping()]),
             steps=steps,
             artifacts=artifacts,
             obsolete=(*placement.obsolete, *outputs.leftovers(self._work_dir, edges, inputs)),
             incremental=NinjaIncremental(
-                steps, edges, self._planned_sources(), self._own_include_dirs(), self._project.precompiles
+                steps,
+                edges,
+                self._planned_sources(),
+                self._own_include_dirs(),
+                self._project.precompiles,
+                first_headers=lambda stale: scheduling.worth_making_first(stale, jobs, costs).intersection(waiting),
             ),
             obstacles=lambda: self._diagnosis(compilers, steps[0]).obstacles(),
             diagnose=lambda error: self._diagnosis(compilers, steps[0]).causes(error),
-            notes=tuple(self._notes(artifacts, database_path)),
+            advice=lambda: self._advice(edges),
+            loading_variables=sanitizers.loading_variables(self._plan, build.profile, build.environ),
+            notes=(*self._notes(artifacts, database_path), *user.notes, *report.profile_notes(build.profile)),
             warnings=tuple(self._warnings()),
         )
 
@@ -129,6 +144,15 @@ class OpBuild:
             edges.append(link.combined_edge(default_name(self._project.directory), compilers, context))
         # Libraries that compile a source alike share its object.
         return list({edge.output: edge for edge in edges}.values())
+
+    def _advice(self, edges: Sequence[Edge]) -> list[str]:
+        if not self._plan.uses_gpu or self._plan.cuda_compiler != "nvcc":
+            return []
+        from kitlock.projects.op.advice import slow_kernel_advice
+
+        kernels = {source for resolved in self._libraries for source in resolved.library.cuda_sources}
+        nvcc_edges = [edge for edge in edges if edge.source in kernels]
+        return slow_kernel_advice(nvcc_edges, self._plan, self._work_dir, marker_dir=self._project.work_dir)
 
     def _planned_sources(self) -> dict[str, SourceFile]:
         """Return the project's sources and headers as they were read, by their paths."""
@@ -162,7 +186,7 @@ class OpBuild:
         return False
 
     def _generated_inputs(
-        self, compilers: Sequence[LibraryCompiler], context: CommandContext, headers: Sequence[PrecompiledHeader]
+        self, compilers: Sequence[LibraryCompiler], context: CommandContext, edges: Sequence[Edge]
     ) -> GeneratedFiles:
         """Return the files and links that the commands read. Making the commands is what collects the links."""
         files = {name: f"{text}\n" for name, text in context.stamps.items()}
@@ -170,8 +194,7 @@ class OpBuild:
             files |= compiler.generated_files()
         files |= self._overlay.files
         links = context.header_links | self._plain.links
-        for header in headers:
-            files[header.placeholder] = ""
+        files |= {edge.precompiled.placeholder: "" for edge in edges if edge.precompiled}
         return GeneratedFiles(
             files={self._work_dir / name: text for name, text in files.items()},
             links={self._work_dir / name: target for name, target in links.items()},
@@ -179,7 +202,7 @@ class OpBuild:
 
     def _housekeeping(self) -> GeneratedFiles:
         """Return the work folder's files that no command reads, and those that have to go."""
-        files = {self._work_dir / ".gitignore": "*\n"}
+        files = {folder / ".gitignore": "*\n" for folder in (self._project.work_dir, self._work_dir)}
         if self._project.ports:
             _, record = self._porting_and_record
             if record is not None:
@@ -191,22 +214,24 @@ class OpBuild:
         built = SharedLibrary(path, self._plan.gpu_archs if compiler.has_gpu_code else ())
         return outputs.with_outputs(built, outputs.output_paths(compiler.library, self._plan), replaces)
 
-    def _compilation_database(self) -> tuple[Path, str]:
+    def _compilation_database(self, real: CommandContext) -> tuple[Path, str]:
         """Return the database's path and text. Editors match files by their real paths, so it names no copy or link."""
         forwarding_only = Overlay(self._work_dir, forwarding_dir=self._overlay.forwarding_dir)
-        context = CommandContext(self._plan, forwarding_only, name_of=str, environ={})
+        context = CommandContext(self._plan, forwarding_only, str, {}, real.profile, real.user._replace(launcher=()))
         edge_by_source: dict[Path | None, Edge] = {}
         for library in self._libraries:
-            edge_by_source |= {edge.source: edge for edge in LibraryCompiler(library, context).edges}
+            # Of a kernel's passes on the clang route, the host's is the last.
+            edge_by_source |= {edge.source: edge for edge in LibraryCompiler(library, context).edges if edge.depfile}
         text = render.compilation_database(list(edge_by_source.values()), self._work_dir)
         usual_path = self._work_dir.parent / "compile_commands.json"
         if outputs.may_write_database(usual_path, text):
             return usual_path, text
         return self._work_dir / usual_path.name, text
 
-    def _ninja_steps(self, build: BuildContext) -> tuple[Step, ...]:
+    def _ninja_steps(self, build: BuildContext, nvcc_threads: int) -> tuple[Step, ...]:
         environ = {name: value for name, value in build.environ.items() if name not in op_toolchain.NVCC_OVERRIDES}
         environ["NINJA_STATUS"] = "[%f/%t] "
+        environ[render.THREADS_VARIABLE] = str(nvcc_threads)
         if not is_plain(environ.get("TMPDIR", "")):
             environ["TMPDIR"] = "objects"
         ninja_argv = (str(Path(ninja.BIN_DIR, "ninja")), "-d", "keepdepfile", f"-j{job_count(self._plan.host)}")
@@ -276,5 +301,7 @@ class OpBuild:
         return warnings
 
 
-def _precompiled_headers(edges: Sequence[Edge]) -> tuple[PrecompiledHeader, ...]:
-    return tuple(dict.fromkeys(edge.precompiled for edge in edges if edge.precompiled))
+def _job_count(arguments: Sequence[str]) -> int | None:
+    """Return the number of jobs that Ninja's arguments ask for."""
+    counts = re.findall(r"(?:^| )-j ?([0-9]{1,6})\b", " ".join(arguments))
+    return int(counts[-1]) if counts else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from kitlock.model.work import GeneratedFiles
@@ -18,14 +18,24 @@ ninja_required_version = 1.10
 rule run
   command = $commands
   description = $doing
+
+# kitlock writes the script only where the header pays for itself in this build.
+rule precompile
+  command = [ ! -e $script ] || sh $script; rm -f $script; touch $out
+  description = precompiling TensorFlow's headers
+  generator = 1
 """
+#: The number is a variable, so that another one does not change the command and rebuild the object.
+THREADS_VARIABLE = "KITLOCK_NVCC_THREADS"
 
 
-def _shell_text(edge: Edge, traces: bool = False) -> str:
+def _shell_text(edge: Edge, for_ninja: bool = False) -> str:
     commands = [shlex.join(command) for command in edge.commands]
-    if traces and edge.trace:
+    if for_ninja and edge.trace:
         # Given twice, GNU ld also lists the members of archives, which in a thin archive are files of their own.
         commands[0] += f" -Wl,-t,-t >{edge.trace}"
+    if for_ninja and edge.takes_threads:
+        commands[-1] += f" --threads ${{{THREADS_VARIABLE}:-1}}"
     text = " && ".join(commands)
     if edge.may_fail:
         return f"{{ rm -f {edge.output}; {{ {text}; }} 2>/dev/null || true; }}"
@@ -36,14 +46,21 @@ def _escape_for_ninja(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def ninja_file(edges: Sequence[Edge]) -> str:
-    """Return the text of `build.ninja`. The paths of inputs and outputs are all plain, and need no escaping."""
+def ninja_file(edges: Sequence[Edge], waiting: Collection[str] = ()) -> str:
+    """Return the text of `build.ninja`. The paths of inputs and outputs are all plain, and need no escaping.
+
+    The outputs in `waiting` are made only after their precompiled headers.
+    """
     blocks = [_NINJA_HEAD]
+    headers = {edge.output: edge.precompiled for edge in edges if edge.precompiled and edge.output in waiting}
+    for ready, script in dict.fromkeys((header.ready, header.script) for header in headers.values()):
+        blocks.append(f"build {ready}: precompile\n  script = {script}\n")
     for edge in edges:
+        order_only = ["||", headers[edge.output].ready] if edge.output in headers else []
         description = " ".join(edge.description.splitlines())
         lines = [
-            " ".join([f"build {edge.output}: run", *edge.inputs]),
-            f"  commands = {_escape_for_ninja(_shell_text(edge, traces=True))}",
+            " ".join([f"build {edge.output}: run", *edge.inputs, *order_only]),
+            f"  commands = {_escape_for_ninja(_shell_text(edge, for_ninja=True))}",
             f"  doing = {_escape_for_ninja(description)}",
         ]
         if edge.depfile:

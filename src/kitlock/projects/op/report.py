@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitlock.model.plan import Plan
+from kitlock.model.profile import Profile
 from kitlock.projects.op.library import OpLibrary
 from kitlock.projects.op.tree import Skip, Tree, empty_submodules
 from kitlock.sources.port.results import Porting
@@ -119,3 +120,10 @@ def load_warnings(loads: Sequence[LoadCall], root: Path, plan: Plan) -> Iterator
     for wrapper in dict.fromkeys(load.wrapper for load in loads):
         if problems := import_problems(wrapper, root, plan):
             yield f"a wrapper cannot be imported: {'; '.join(problems[:_MAX_NAMES])}"
+
+
+def profile_notes(profile: Profile) -> list[str]:
+    if "address" not in profile.sanitizers:
+        return []
+    command = f"kitlock run --sanitize {','.join(profile.sanitizers)} -- python ..."
+    return [f"Python has to start with AddressSanitizer's runtime to load this build: {command}"]

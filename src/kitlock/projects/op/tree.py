@@ -25,7 +25,7 @@ _OUTPUT_FOLDERS = ("build", "dist", "node_modules", "site-packages", "CMakeFiles
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _ENVIRONMENT_FOLDERS = ("bin", "envs", "include", "lib", "lib64", "libexec", "pkgs", "share", "targets")
 _TOOL_FOLDER = re.compile(
-    r"\.git|\.?kitlock(-\w+)?|node_modules|site-packages|CMakeFiles|__pycache__|\.ipynb_checkpoints"
+    r"\.git|\.?kitlock(-\w+)*|node_modules|site-packages|CMakeFiles|__pycache__|\.ipynb_checkpoints"
 )
 _FOLDERS_TO_SAMPLE = 200
 

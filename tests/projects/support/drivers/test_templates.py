@@ -142,3 +142,19 @@ def test_a_compiler_that_looks_on_path_does_not_find_the_driver(drivers):
     machines.script(drivers.gcc, 'printf "%s\\0" "$(command -v gcc)" > "$CALL"')
     (found,) = drivers("gcc", "-c", "plain.cc")
     assert found != drivers.variables["CC"]
+
+
+def test_tensorflow_is_found_behind_any_suffix_system_folder_or_archive(drivers):
+    old = op("D", "auto status = tensorflow::Status::OK();")
+    drivers.prepare({**FILES, "op.inc": old, "op.c": op("E"), "lib/libops.a": "\0_ZN10tensorflow8OpKernelD2Ev\0"})
+    for arguments in (
+        ["-x", "c++", "op.c"],
+        ["-isystem", "my include", "layered.cc"],
+        ["-isystem", f"{drivers.project}/my include", "layered.cc"],
+        ["-xc++", "op.inc"],
+    ):
+        call = drivers("gcc", "-std=c++11", "-c", *arguments)
+        assert [word for word in call if "-std" in word] == ["-std=c++17"]
+    assert "op.inc" not in call and any(word.endswith("/project/op.inc") for word in call)
+    for library in ("-lops", "-l:libops.a"):
+        assert "-l:libtensorflow_framework.so.2" in drivers("g++", "-shared", "plain.o", "-Llib", library)

@@ -46,6 +46,7 @@ class DriverFolder:
     def __init__(self, plan: Plan, project_dir: Path, environ: Mapping[str, str], ports: bool) -> None:
         """`ports` is False to compile old sources as they are."""
         self._plan = plan
+        self._project_dir = project_dir
         self._environ = environ
         self._ports = ports
         self._tensorflow = plan.require("tensorflow", TensorFlow)
@@ -98,7 +99,8 @@ class DriverFolder:
     def _launcher(self, tool: str) -> str:
         # With -p, Bash skips BASH_ENV, which a module system sets to a slow script.
         bash = shutil.which("bash", path=os.defpath) or shutil.which("bash", path=self._environ.get("PATH")) or "bash"
-        return f"#!{bash} -p\ntool={tool}\n. {shlex.quote(str(self.path / 'driver.sh'))}\n"
+        project, driver = shlex.quote(str(self._project_dir)), shlex.quote(str(self.path / "driver.sh"))
+        return f"#!{bash} -p\ntool={tool} project={project}\n. {driver}\n"
 
     @cached_property
     def _toolkit(self) -> InstallRoot:

@@ -42,6 +42,7 @@ parse_nvcc_option() {
     -L | --library-path) option=-L ;;
     -l | --library) option=-l ;;
     -o | --output-file) option=-o ;;
+    -x | --x) option=-x ;;
     -MF | --dependency-output) option=-MF ;;
     -std | --std) option=-std ;;
     -ccbin | --compiler-bindir) option=-ccbin ;;

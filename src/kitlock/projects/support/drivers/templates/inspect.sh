@@ -6,18 +6,23 @@ inspect() {
     parse_option "$1" "$2"
     case $option in
       source) sources+=("$value") ;;
-      input) inputs+=("$value") && if is_tensorflow_library "$value"; then links_tensorflow=1; fi ;;
+      -x) language=${value#none} ;;
+      input)
+        if [[ -n $language ]]; then sources+=("$value"); else inputs+=("$value"); fi
+        if is_tensorflow_library "$value"; then links_tensorflow=1; fi ;;
       -include) if [[ -f $value ]]; then forced_includes+=("$value"); fi ;;
       -I | -iquote | -isystem)
         include_dirs+=("$value")
-        if [[ $option == -isystem ]] || is_installed_folder "$value"; then
+        if is_installed_folder "$value" || { [[ $option == -isystem ]] && ! is_projects "$value"; }; then
           search_path+=("X$value")
         else
           search_path+=("I$value")
         fi
         if [[ $value == *cuda* ]]; then names_cuda=1; fi ;;
       -D) own_defines+=("$value") ;;
+      -L) library_dirs+=("$value") ;;
       -l)
+        libraries+=("$value")
         if is_tensorflow_library "lib${value#:lib}"; then links_tensorflow=1; fi
         if [[ -n $nvcc && $value =~ $gpu_library ]]; then links_cuda=1; fi ;;
       -o) output=$value ;;
@@ -29,12 +34,14 @@ inspect() {
     shift "$taken" || break
   done
 }
-sources=() inputs=() forced_includes=() include_dirs=() search_path=() own_defines=()
-mode=link output= depfile= is_shared= links_tensorflow= links_cuda= names_cuda=
+sources=() inputs=() forced_includes=() include_dirs=() search_path=() own_defines=() library_dirs=() libraries=()
+mode=link language= output= depfile= is_shared= links_tensorflow= links_cuda= names_cuda=
 
 is_tensorflow_library() {
   case ${1##*/} in libtensorflow_framework | libtensorflow_framework.* | _pywrap_tensorflow_internal.*) ;; *) return 1 ;; esac
 }
+
+is_projects() { [[ $1 != /* || $1/ == "$project"/* || $1/ == "$PWD"/* ]]; }
 
 # Whether an include folder is TensorFlow's, a toolkit's or the system's, whose headers are neither read nor ported.
 is_installed_folder() {
@@ -75,9 +82,16 @@ read_sources() {
 
 # Whether an object or an archive refers to TensorFlow. Old build files link no library for it.
 objects_use_tensorflow() {
-  local input objects=()
+  local input folder objects=()
   for input in "${inputs[@]}"; do
     case $input in *.o | *.obj | *.a) objects+=("$input") ;; esac
+  done
+  for folder in "${library_dirs[@]}"; do
+    for input in "${libraries[@]}"; do
+      case $input in :*) input=$folder/${input#:} ;; *) input=$folder/lib$input.a ;; esac
+      # Installed archives are large, and are no part of an op.
+      if [[ $input == *.a && -f $input ]] && is_projects "$folder"; then objects+=("$input"); fi
+    done
   done
   ((${#objects[@]})) && LC_ALL=C grep -qsE '_ZN10tensorflow|TF_New(OpDefinition|Kernel)Builder' -- "${objects[@]}"
 }

@@ -140,6 +140,8 @@ rewrite_library() {
 rewrite() {
   while (($#)); do
     parse_option "$1" "$2"
+    # After -x, a source may have any suffix.
+    if [[ $option == input ]] && find_copy "$value"; then option=source; fi
     case $option in
       source | -include)
         if ! find_copy "$value"; then
@@ -239,7 +241,7 @@ names_archs= lacking_archs= drops_arch= dropped_gencodes=
 
 if [[ $uses == tensorflow || -n $is_companion ]]; then
   for file in "${sources[@]}"; do
-    if [[ $tool != cc || $file != *.c ]]; then imposes_abi=1; fi
+    if [[ $tool != cc || $file != *.c || $language == c++* ]]; then imposes_abi=1; fi
   done
   if [[ $uses == tensorflow ]]; then imposes_standard=$imposes_abi; fi
 fi

@@ -35,12 +35,22 @@ class Capability:
 
 
 @dataclass(frozen=True)
+class CcclStandard:
+    """The oldest C++ standard for Thrust, CUB and libcu++ in a range of toolkits."""
+
+    when: Condition
+    standard: int
+    source: str
+
+
+@dataclass(frozen=True)
 class OpFlagsTable:
     """The contents of `op_flags.toml`."""
 
     #: Oldest first.
     release: tuple[ReleaseFlags, ...]
     depfile: Capability
+    cccl: tuple[CcclStandard, ...]
     core_import: Capability
 
 
@@ -97,3 +107,8 @@ def loads_ops_without_its_api(tensorflow: Install) -> bool:
 def nvcc_lists_headers_while_compiling(cuda: Install) -> bool:
     """Whether nvcc takes `-MD`. An older one needs a second run to write the dependency file."""
     return op_flags_table().depfile.when.holds({"cuda": cuda.version})
+
+
+def cccl_standard(cuda: Install) -> int | None:
+    """Return the oldest C++ standard that a toolkit's Thrust, CUB and libcu++ accept, if they refuse any."""
+    return next((row.standard for row in op_flags_table().cccl if row.when.holds({"cuda": cuda.version})), None)

@@ -158,3 +158,28 @@ def test_tensorflow_is_found_behind_any_suffix_system_folder_or_archive(drivers)
     assert "op.inc" not in call and any(word.endswith("/project/op.inc") for word in call)
     for library in ("-lops", "-l:libops.a"):
         assert "-l:libtensorflow_framework.so.2" in drivers("g++", "-shared", "plain.o", "-Llib", library)
+
+
+def test_thrust_gets_a_standard_that_it_accepts(drivers):
+    machines.put(drivers.toolkit / "include/cccl/thrust/sort.h")
+    files = {"sort.cu": "#include <thrust/sort.h>\n", "sort.cc": "#include <thrust/sort.h>\n", "own/thrust/sort.h": ""}
+    drivers.prepare(files, gpu=True)
+    for own, expected in (
+        (["-std=c++11"], ["-std=c++17"]),
+        (["--std", "c++20"], ["-std=c++20"]),
+        (["-std=c++11", "-Iown"], ["-std=c++11"]),
+        ([], []),
+    ):
+        assert [word for word in drivers("nvcc", *own, "-c", "sort.cu") if "-std" in word] == expected
+    call = drivers("g++", "-std=gnu++14", "-c", "sort.cc")
+    assert call[0] == "-std=gnu++17" and f"{drivers.variables['CUDA_HOME']}/include/cccl" in call
+
+
+def test_new_warnings_do_not_stop_a_source_that_uses_tensorflow(drivers):
+    drivers.prepare(FILES, gpu=True)
+    flags = ["-Werror", "-Werror=return-type"]
+    assert [word for word in drivers("g++", *flags, "-c", "op.cc") if "-W" in word] == flags[1:]
+    assert drivers("g++", *flags, "-c", "plain.cc")[:2] == flags
+    call = drivers("nvcc", "-Werror", "reorder", "-Xcompiler", "-Wall -Werror -fPIC", "-c", "op.cc")
+    assert call[call.index("-Werror") + 1] == "reorder" and "--expt-relaxed-constexpr" in call
+    assert call[call.index("-Xcompiler") + 1].split() == ["-Wall", "-fPIC"]

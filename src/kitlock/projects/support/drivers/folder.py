@@ -18,7 +18,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kitlock.knowledge.gpus import known_architectures
-from kitlock.knowledge.op_flags import op_flags
+from kitlock.knowledge.op_flags import cccl_standard, op_flags
 from kitlock.model.install import COMPILERS, GPU_KINDS, Cuda, TensorFlow
 from kitlock.model.plan import Plan
 from kitlock.model.work import GeneratedFiles
@@ -144,12 +144,13 @@ class DriverFolder:
     def _cuda_settings(self, home: Path) -> DriverSettings:
         plan = self._plan
         if not plan.uses_gpu:
-            return {"old_cuda": ""}
+            return {"old_cuda": "", "cccl_standard": ""}
         cuda = plan.require("cuda", Cuda)
         return {
             "nvcc": str(self._toolkit.root / "bin/nvcc"),
             "cuda_home": str(home / "cuda"),
             "old_cuda": old_cuda_pattern(cuda) if self._ports else "",
+            "cccl_standard": str(cccl_standard(cuda) or ""),
             "known_archs": " ".join(arch.number for arch in known_architectures(cuda)),
             "arch_names": " ".join(f"sm_{arch.number}" for arch in plan.gpu_archs),
             "first_arch": f"sm_{plan.gpu_archs[0].number}" if plan.gpu_archs else "",

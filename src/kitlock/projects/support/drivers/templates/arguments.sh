@@ -22,6 +22,7 @@ parse_option() {
     -M | -MM) option=list ;;
     -shared | --shared | -dynamiclib | -bundle) option=-shared ;;
     -r) option=partial ;;
+    -Werror) if [[ $tool != nvcc ]]; then option=-Werror; fi ;;
     -Xassembler | -Xpreprocessor | -Xclang | -imacros | -isysroot | -arch | -undefined | -install_name) taken=2 ;;
   esac
 }

@@ -1,5 +1,6 @@
 # Follows the includes of some sources through the project's headers, which is far quicker than preprocessing.
-# It prints "tensorflow" if they use TensorFlow, "old-cuda" if they may use what the toolkit has dropped, or nothing.
+# It prints "tensorflow" if they use TensorFlow. Otherwise it prints "old-cuda" if they may use what the toolkit has
+# dropped, and "cccl" if they use its Thrust, CUB or libcu++.
 #
 # Arguments: a pattern for old CUDA code (empty without a toolkit), "1" if the sources are compiled as CUDA, and then
 # paths. Each has a letter in front: S for a source, I for an include folder, and X for one that is not the project's.
@@ -44,6 +45,7 @@ function follow(name, is_quoted, beside,    i) {
   for (i = 1; is_file_name && i <= folder_count; i++) {
     if (is_own[i] && readable(folders[i] "/" name)) return visit(folders[i] "/" name)
   }
+  if (name ~ /^(cub\/|thrust\/|cuda\/[a-z_\/]*$|cooperative_groups)/) cccl = "cccl"
   return 0
 }
 
@@ -78,5 +80,5 @@ BEGIN {
     }
     close(file)
   }
-  print answer
+  print answer cccl
 }

@@ -68,7 +68,7 @@ has_companion() {
   return 1
 }
 
-# Sets $uses to "tensorflow", "old-cuda" or nothing.
+# Sets $uses to "tensorflow", "old-cuda" or nothing, and $uses_cccl if the toolkit's C++ libraries ask for a standard.
 read_sources() {
   local file is_cuda= paths=()
   for file in "${forced_includes[@]}" "${sources[@]}"; do
@@ -77,6 +77,7 @@ read_sources() {
   if [[ $tool == nvcc ]]; then is_cuda=1; fi
   if ((${#paths[@]})); then
     uses=$(LC_ALL=C exec awk -f "$home/includes.awk" "$old_cuda" "$is_cuda" "${paths[@]}" "${search_path[@]}" 2>/dev/null)
+    if [[ $uses == *cccl ]]; then uses=${uses%cccl} uses_cccl=$cccl_standard; fi
   fi
 }
 
@@ -110,7 +111,7 @@ words=("$@") had_response_file=
 case " $*" in *" @"* | *" -optf"* | *" --options-file"*) words=() && expand_response_files 0 "$@" ;; esac
 inspect "${words[@]}"
 
-uses= is_check= is_companion=
+uses= uses_cccl= is_check= is_companion=
 if is_check; then
   is_check=1 links_tensorflow= links_cuda= names_cuda=
 else
@@ -128,6 +129,6 @@ case $tool in
   cxx) program=("${cxx[@]}") ;;
   nvcc) program=("$nvcc" -ccbin "$host_compiler") && prepare_for_nvcc ;;
 esac
-if [[ $tool != nvcc && -z $uses$is_companion$links_tensorflow$links_cuda$names_cuda ]]; then
+if [[ $tool != nvcc && -z $uses$uses_cccl$is_companion$links_tensorflow$links_cuda$names_cuda ]]; then
   exec "${program[@]}" "$@"
 fi

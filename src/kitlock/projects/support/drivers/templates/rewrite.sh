@@ -73,9 +73,14 @@ add_architectures() {
   fi
 }
 
-# Takes the standard and the ABI out of the options that nvcc passes on to the host compiler.
+# The author has not seen the warnings of this compiler, of these headers, or of the asserts that NDEBUG empties.
+drop_werror() { changed "left out -Werror"; }
+
+# Takes the standard, the ABI and -Werror out of the options that nvcc passes on to the host compiler.
 filter_host_options() {
   local imposed='(^|[ ,"])(-D ?_GLIBCXX_USE_CXX11_ABI=([01])|--?std=(c|gnu)\+\+[0-9a-z]+)'
+  local werror='^(.*[ ,"])?-Werror([ ,"].*)?$'
+  if [[ $uses == tensorflow && $value =~ $werror ]]; then value=${BASH_REMATCH[1]}${BASH_REMATCH[2]} && drop_werror; fi
   while [[ $value =~ $imposed ]]; do
     own_abi=${BASH_REMATCH[3]:-$own_abi}
     value=${value/"${BASH_REMATCH[2]}"/}
@@ -154,9 +159,16 @@ rewrite() {
           kept+=(-include "$copy")
         fi ;;
       -I | -iquote | -isystem) rewrite_include_dir "${@:1:taken}" ;;
-      -std) if [[ -n $imposes_standard ]]; then take_standard "$value"; else kept+=("${@:1:taken}"); fi ;;
+      -std)
+        if [[ -z $imposes_standard$uses_cccl ]]; then
+          kept+=("${@:1:taken}")
+        else
+          take_standard "$value"
+          own_standard_flag=-std=${value##*=}
+        fi ;;
       -D | -U)
         if [[ -n $imposes_abi && $value == _GLIBCXX_USE_CXX11_ABI* ]]; then own_abi=${value#*=}; else kept+=("${@:1:taken}"); fi ;;
+      -Werror) if [[ $uses == tensorflow ]]; then drop_werror; else kept+=("$1"); fi ;;
       -Xcompiler) if [[ -n $imposes_abi ]]; then filter_host_options; else kept+=("${@:1:taken}"); fi ;;
       -ccbin) case $value in "$home"/bin* | g++ | gcc | cc | c++ | "$host_compiler") ;; *) other_host=$value ;; esac ;;
       -gencode) if [[ $dropped_gencodes != *"$separator$value$separator"* ]]; then kept+=("${@:1:taken}"); fi ;;
@@ -183,6 +195,20 @@ impose_standard() {
   fi
 }
 
+# A source that uses Thrust or CUB keeps its standard if they accept it.
+serve_cccl() {
+  if ((${own_standard:-0} > 0 && own_standard < cccl_standard)); then
+    standard=$cccl_standard && impose_standard
+  elif [[ -n $own_standard ]]; then
+    leading+=("$own_standard_flag")
+  fi
+  # nvcc knows where they are, but the host compiler does not.
+  if [[ $tool != nvcc && -d $cuda_home/include/cccl ]]; then
+    ending+=(-isystem "$cuda_home/include/cccl" -isystem "$cuda_home/include")
+    changed "added the toolkit's Thrust and CUB"
+  fi
+}
+
 impose_abi() {
   if [[ $tool != nvcc || $abi_flag == -D* ]]; then leading+=("$abi_flag"); fi
   if [[ -n $own_abi && $abi_flag != *=$own_abi ]]; then
@@ -200,6 +226,9 @@ supply_headers() {
       leading+=("-D$define") added+=" -D$define"
     fi
   done
+  if [[ $tool == nvcc && " ${words[*]} " != *"-expt-relaxed-constexpr "* ]]; then
+    leading+=(--expt-relaxed-constexpr) added+=" --expt-relaxed-constexpr"
+  fi
   leading+=("${includes[@]}")
   if [[ -n $added ]]; then changed "added$added"; fi
   if [[ -z $has_headers ]]; then changed "added TensorFlow's headers"; fi
@@ -253,6 +282,7 @@ if [[ -n $uses && ${#porter[@]} -gt 0 ]]; then port_sources; fi
 
 rewrite "${words[@]}"
 if [[ -n $imposes_standard ]]; then impose_standard; fi
+if [[ -n $uses_cccl ]]; then serve_cccl; fi
 if [[ -n $imposes_abi ]]; then impose_abi; fi
 if [[ $uses == tensorflow ]]; then supply_headers; fi
 if [[ $tool == nvcc ]]; then add_architectures; fi

@@ -159,3 +159,17 @@ def test_a_toolkit_that_was_asked_for_stays_for_the_next_command(folder_with, on
     assert kitlock.run(["true"], project).plan.selected["cuda"].path == toolkit
     assert kitlock.configure(project).plan.uses_gpu
     assert not kitlock.configure(project, kitlock.Options(cpu=True)).plan.uses_gpu
+
+
+def test_a_script_that_ignores_a_failed_compiler_gets_a_warning(folder_with, on_cpu):
+    script = "g++ -shared -fPIC op.cc -o op.so $1 || g++ -shared -fPIC op.cc -o op.so $2\necho done\n"
+    project = folder_with({"op.cc": op("A"), "compile.sh": script})
+
+    def run(*flags):
+        events = []
+        result = kitlock.run(["sh", "compile.sh", *flags], project, on_cpu, listener=events.append)
+        return result.artifacts, [event.text for event in events if event.kind == "warning"]
+
+    assert run("-bad") == ((project / "op.so",), [])
+    artifacts, (warning,) = run("-bad", "-bad")
+    assert artifacts == () and warning.startswith("sh exited with status 0, but the compiler failed on op.cc")

@@ -99,6 +99,7 @@ class _Run:
             report_changes(changes, session.listener)
             if ending.status != 0 or ending.interrupted_by:
                 raise self._failure(ending, log_file, records)
+            self._warn_of_ignored_failures(ending, log_file, records)
             present = shared_libraries_in(session.directory)
             made = [path for path, stamp in present.items() if earlier.get(path) != stamp]
             proofs = self._verify(op_libraries_among([*made, *records.libraries()]), environ, log_file)
@@ -177,6 +178,17 @@ class _Run:
         # The user has just seen the whole output, so only what explains it is shown again.
         error.details = output.first_error if output.has_compiler_error else ""
         return error
+
+    def _warn_of_ignored_failures(self, ending: ForegroundResult, log_file: Path, records: journal.Journal) -> None:
+        """A script without `set -e` carries on after a compiler has failed."""
+        failed = records.failures()
+        if not failed or not self.project.argv:
+            return
+        error = self._failure(ending, log_file, records)
+        lines = [f"{error}, but the compiler failed on {', '.join(file.name for file in failed)}"]
+        for finding in error.findings[:1]:
+            lines += [f"  {finding.cause}: {finding.summary}", f"  fix: {finding.fix}"]
+        self.session.listener(Event("warning", "\n".join(lines)))
 
     def _verify(
         self, libraries: Sequence[Path], environ: Mapping[str, str], log_file: Path

@@ -15,7 +15,7 @@ from kitlock.sources.port.results import Blocker
 
 #: Names the journal. Without it, as in a shell that `kitlock env` has set up, the drivers record nothing.
 VARIABLE = "KITLOCK_JOURNAL"
-RecordType = Literal["change", "library", "blocker"]
+RecordType = Literal["change", "status", "library", "blocker"]
 #: Between a record's type, file and text. A null byte ends it. `rewrite.sh` writes the same format.
 SEPARATOR = "\x1f"
 
@@ -50,6 +50,10 @@ class Journal:
     def libraries(self) -> list[Path]:
         """Return the shared libraries that any of the builds has linked against TensorFlow."""
         return list(dict.fromkeys(file for file, _ in self._records("library", 0)))
+
+    def failures(self) -> list[Path]:
+        """Return the files for which this build's last call of a driver has failed."""
+        return [file for file, status in dict(self._records("status", self.start)).items() if status != "0"]
 
     def blockers(self) -> list[Blocker]:
         """Return the code that this build's drivers could not port."""

@@ -251,7 +251,6 @@ supply_libraries() {
     ending+=(-x none "${link_flags[@]}")
   fi
   if [[ -z $has_library ]]; then changed_link "linked ${framework##*/}"; fi
-  if [[ -n $is_shared ]]; then record library "${output:-a.out}"; fi
 }
 
 # Makes the lists of dependencies name the originals, so that editing one rebuilds what was made from its copy.
@@ -299,13 +298,15 @@ if [[ -n $had_response_file && $tool != nvcc ]]; then
   write_response_file "$@" >"$scratch/arguments"
   set -- "@$scratch/arguments"
 fi
-if [[ -z $scratch ]]; then exec "${program[@]}" "$@"; fi
+if [[ -z $scratch$KITLOCK_JOURNAL ]]; then exec "${program[@]}" "$@"; fi
 
-if [[ $mode == list && -z $output$depfile ]]; then
+if [[ ${#copies[@]} -gt 0 && $mode == list && -z $output$depfile ]]; then
   "${program[@]}" "$@" | LC_ALL=C sed "s#$scratch/ported##g"
   exit "${PIPESTATUS[0]}"
 fi
 "${program[@]}" "$@"
 status=$?
-name_the_originals
+if ((${#copies[@]})); then name_the_originals; fi
+if [[ -z $is_check ]]; then record status "${sources[0]:-${output:-a.out}}" "$status"; fi
+if [[ $status == 0 && -n $links_tensorflow && -n $is_shared ]]; then record library "${output:-a.out}"; fi
 exit "$status"

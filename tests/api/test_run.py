@@ -173,3 +173,10 @@ def test_a_script_that_ignores_a_failed_compiler_gets_a_warning(folder_with, on_
     assert run("-bad") == ((project / "op.so",), [])
     artifacts, (warning,) = run("-bad", "-bad")
     assert artifacts == () and warning.startswith("sh exited with status 0, but the compiler failed on op.cc")
+
+
+def test_a_cache_with_a_space_in_its_path_does_not_split_the_compilers_name(folder_with, on_cpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("KITLOCK_CACHE_DIR", str(tmp_path / "my cache"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    project = folder_with({"op.cc": op("A"), "Makefile": "op.so:\n\t$(CXX) -shared -fPIC op.cc -o op.so\n"})
+    assert kitlock.run(["make"], project, on_cpu).artifacts == (project / "op.so",)

@@ -127,6 +127,11 @@ def area_dir(area: Area) -> Path:
     return cache_dir() / area
 
 
+def plain_area_dir(area: Area) -> Path:
+    """The folder of an area for paths that build files use unquoted. The temporary cache may have to stand in."""
+    return area_dir(area) if re.fullmatch(r"[\w/.+@~-]+", str(cache_dir())) else temporary_cache_dir() / area
+
+
 def probe_file() -> Path:
     """The file that keeps what discovery has learnt by running programs."""
     return cache_dir() / "probes-1.json"

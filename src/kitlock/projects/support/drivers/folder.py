@@ -29,7 +29,7 @@ from kitlock.projects.support.drivers.port_call import porter_command
 from kitlock.projects.support.drivers.programs import other_programs
 from kitlock.projects.support.drivers.script import DriverSettings
 from kitlock.projects.support.symlink_farm import InstallRoot, ensure_layout
-from kitlock.util.cache import area_dir
+from kitlock.util.cache import plain_area_dir
 from kitlock.util.hashing import digest
 
 #: The driver's parts, in the order in which they run, and the programs that it gives to awk.
@@ -55,7 +55,7 @@ class DriverFolder:
         installs = op_toolchain.fingerprint(plan, "tensorflow", "mpi", *COMPILERS, *GPU_KINDS)
         #: Changes with anything that would make the drivers compile differently.
         self.identity = digest(installs, self._driver_text(Path()), *map(script.read_template, _AWK_PROGRAMS))
-        self.path = area_dir("bin") / f"drivers-{self.identity}-{digest(project_dir, self._programs)}"
+        self.path = plain_area_dir("bin") / f"drivers-{self.identity}-{digest(project_dir, self._programs)}"
 
     @property
     def cuda_home(self) -> Path:

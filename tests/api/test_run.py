@@ -180,3 +180,18 @@ def test_a_cache_with_a_space_in_its_path_does_not_split_the_compilers_name(fold
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     project = folder_with({"op.cc": op("A"), "Makefile": "op.so:\n\t$(CXX) -shared -fPIC op.cc -o op.so\n"})
     assert kitlock.run(["make"], project, on_cpu).artifacts == (project / "op.so",)
+
+
+def test_a_build_file_may_expect_tensorflows_library_without_a_version(folder_with, on_cpu):
+    makefile = "op.so: op.cc $(TF_LIB)/libtensorflow_framework.so\n\tg++ -shared -fPIC $^ -o $@\n"
+    cmake = "FIND_LIBRARY(FRAMEWORK tensorflow_framework)\n"
+    project = folder_with({"op.cc": op("A"), "Makefile": makefile, "CMakeLists.txt": cmake})
+    assert kitlock.run(["make"], project, on_cpu).artifacts == (project / "op.so",)
+
+    variables = kitlock.environment(
+        project, replace(on_cpu, environ={**os.environ, "CMAKE_LIBRARY_PATH": "/a"})
+    ).variables
+    own, added = variables["CMAKE_LIBRARY_PATH"].split(":")
+    assert own == "/a" and os.readlink(f"{added}/libtensorflow_framework.so").endswith("_framework.so.2")
+    again = kitlock.environment(project, replace(on_cpu, environ={**os.environ, **variables})).variables
+    assert all(again[name] == variables[name] for name in ("CMAKE_LIBRARY_PATH", "GNUMAKEFLAGS"))

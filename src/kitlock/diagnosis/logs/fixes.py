@@ -95,6 +95,8 @@ def _suggest_command(match: Match, context: FixContext) -> Suggestion | None:
     signature = match.signature
     cause = causes()[signature.cause]
     kind = signature.kind or cause.kind
+    if kind == "tensorflow" and context.is_own_build() and not signature.wants:
+        return None  # The build was given a TensorFlow, and would miss another one too.
     if kind:
         return context.remedy(_required_tool(match, kind, replaces=cause.replaces))
     if signature.cause == "out-of-memory":

@@ -12,6 +12,7 @@ from kitlock.knowledge.jobs import job_count
 from kitlock.knowledge.own_builds import Assignments, fill_assignments
 from kitlock.model.plan import Plan
 from kitlock.projects.own_build.companions import find_companions
+from kitlock.projects.own_build.old_library_name import variables_for_old_library_name
 from kitlock.projects.own_build.survey import Survey
 from kitlock.projects.support.drivers.environment import ToolEnvironment, with_drivers
 from kitlock.projects.support.drivers.folder import DriverFolder
@@ -34,6 +35,7 @@ class OwnToolchain:
         variables = dict(environment.variables)
         if cmake := self._plan.selected.get("cmake"):
             variables |= survey.cmake.variables(cmake)
+        variables |= variables_for_old_library_name(self.drivers, survey.tree.build_files, self._user_environ)
         if survey.known:
             # A value that an earlier `kitlock env` has set is not the user's.
             ours = f"{self.drivers.path.parent}{os.sep}"

@@ -4,6 +4,7 @@
     cuda/       the toolkit in NVIDIA's layout, with a driver as its bin/nvcc
     include/    the links through which TensorFlow's headers include NVIDIA's and Eigen's
     originals/  a link to each install that the folder stands for, by its kind
+    tensorflow/ TensorFlow's library under the name without a version, which old wheels had, and its headers
 
 Old build files look for `cuda/include/cuda.h` above nvcc, which is why the toolkit's folder has that name.
 """
@@ -61,6 +62,13 @@ class DriverFolder:
     def cuda_home(self) -> Path:
         return self.path / "cuda"
 
+    @property
+    def unversioned_library(self) -> Path | None:
+        """The link that gives TensorFlow's library its plain name. None if TensorFlow has a file of that name."""
+        name, _ = op_toolchain.shared_library_names(self._plan, "tensorflow_framework")
+        assert self._tensorflow.main_file
+        return None if self._tensorflow.main_file.with_name(name).exists() else self.path / "tensorflow" / name
+
     def compiler(self, language: str) -> Path:
         """Return the driver for `c` or `c++`. It has the real compiler's usual name, by which some builds go."""
         names = ("gcc", "g++") if "gcc" in self._plan.selected else ("clang", "clang++")
@@ -79,6 +87,10 @@ class DriverFolder:
         for kind, install in self._plan.selected.items():
             if kind in (*COMPILERS, "cuda"):
                 links[f"originals/{kind}"] = install.path
+        if library := self.unversioned_library:
+            assert self._tensorflow.main_file and self._tensorflow.include_dir
+            links[f"tensorflow/{library.name}"] = self._tensorflow.main_file
+            links["tensorflow/include"] = self._tensorflow.include_dir
         toolkit = GeneratedFiles()
         if self._plan.uses_gpu:
             toolkit = self._toolkit.layout

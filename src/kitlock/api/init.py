@@ -36,15 +36,27 @@ def init(directory: PathArgument = ".", *, dry_run: bool = False) -> InferredSet
                 hint="`kitlock init --dry-run` prints what would be inferred without them",
             )
         project = recognise(folder, Settings())
-        # Settings that list the libraries are the way to have kitlock compile what it would otherwise drive.
         ops = project.survey.ops if isinstance(project, OwnBuildProject) else project
         if not isinstance(ops, OpProject) or ops.inference is None:
             raise InputError(f"{folder} holds a {project.kind} project, whose own build files say what to build")
+        text = settings_text(ops.inference)
+        if isinstance(project, OwnBuildProject):
+            text = _build_system_setting(project) + text
         inferred = InferredSettings(
             file=folder / "kitlock.toml",
-            text=settings_text(ops.inference),
+            text=text,
             libraries=tuple(library.name for library in ops.libraries),
         )
         if not dry_run:
             write_atomically(inferred.file, inferred.text)
         return inferred
+
+
+def _build_system_setting(project: OwnBuildProject) -> str:
+    """Return the setting that keeps a project's own build, which the list of libraries alone would replace."""
+    why = " ".join(project.why.split())
+    return (
+        f"# The project's own build is driven, because {why}.\n"
+        '# With "kitlock" instead, kitlock itself compiles the libraries below.\n'
+        f'build-system = "{project.kind}"\n\n'
+    )

@@ -80,3 +80,9 @@ def test_a_known_projects_limits_bind_also_where_a_command_only_names_it(tmp_pat
     with pytest.raises(kitlock.ConflictError) as caught:
         kitlock.run(["pip", "wheel", "horovod[tensorflow]==0.28.1"], empty, old, dry_run=True)
     assert any("Horovod" in finding.source for side in caught.value.conflict.sides for finding in side.findings)
+
+
+def test_init_does_not_change_which_build_is_driven(folder_with, options):
+    project = folder_with(GENERATED)
+    assert 'build-system = "cmake"' in kitlock.init(project).text
+    assert kitlock.configure(project, options, dry_run=True).project == "cmake"

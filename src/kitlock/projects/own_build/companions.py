@@ -41,7 +41,8 @@ def find_companions(tree: Tree, cache: SourceCache, linked_together: Sequence[Se
 
 def _with_joined(sources: set[Path], graph: IncludeGraph, tree: Tree) -> set[Path]:
     """Return the sources, and all that headers with such types join to them, directly or not."""
-    files = [path for paths in tree.includable.values() for path in paths]
+    # A folder may have thousands of headers that no source includes.
+    files = list(graph.reach(tree.sources).files)
     while True:
         shared = [file for file in graph.reach(sources).files if _mentions_such_types(graph.cache, file)]
         added = graph.includers(shared, files).intersection(tree.sources) - sources

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kitlock.config.settings import OwnSystem, Settings
@@ -67,7 +67,9 @@ class OwnBuildProject:
         return self.survey.directory / WORK_DIR
 
     def variants(self, context: PlanContext) -> Sequence[BuildVariant]:
-        return self.survey.variants(context, ["cmake"] if self.kind == "cmake" else [])
+        variants = self.survey.variants(context, ["cmake"] if self.kind == "cmake" else [])
+        # Inference has seen only a part of this build, whose other parts may use the system's libraries.
+        return [replace(variant, prefers_system_compiler=True) for variant in variants]
 
     def porting(self, plan: Plan) -> Porting:
         if self.survey.ops:

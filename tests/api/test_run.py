@@ -195,3 +195,10 @@ def test_a_build_file_may_expect_tensorflows_library_without_a_version(folder_wi
     assert own == "/a" and os.readlink(f"{added}/libtensorflow_framework.so").endswith("_framework.so.2")
     again = kitlock.environment(project, replace(on_cpu, environ={**os.environ, **variables})).variables
     assert all(again[name] == variables[name] for name in ("CMAKE_LIBRARY_PATH", "GNUMAKEFLAGS"))
+
+
+def test_a_library_that_is_gone_is_said_to_be_unchecked(folder_with, on_cpu):
+    events = []
+    script = "g++ -shared -fPIC op.cc -o op.so -Wl,-ltensorflow_framework && rm op.so"
+    kitlock.run(["sh", "-c", script], folder_with({"op.cc": op("A")}), on_cpu, listener=events.append)
+    assert events[-1].text.startswith("op.so could not be checked")

@@ -71,7 +71,7 @@ def fixed_path_diagnostics(found: Sequence[FixedPath], root: Path) -> list[Diagn
     diagnostic = Diagnostic(
         code="fixed-path",
         summary=f"the project's build names its own {programs}, which kitlock's choice cannot overrule",
-        evidence="\n".join(_fact(fixed, root) for fixed in found),
+        evidence="; ".join(_fact(fixed, root) for fixed in found),
         suggestions=(Command(("kitlock", "port", "--write", str(root)), "makes the edits below"), *edits),
     )
     return [diagnostic]

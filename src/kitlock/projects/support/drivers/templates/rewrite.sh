@@ -242,6 +242,8 @@ supply_libraries() {
   fi
   if [[ -z $links_tensorflow ]]; then return; fi
   leading+=("-L${framework%/*}")
+  # For a name without a version inside -Wl.
+  if [[ -d $home/tensorflow ]]; then ending+=("-L$home/tensorflow"); fi
   ending+=("$framework_flag")
   # A library finds TensorFlow loaded already, but a program does not.
   if [[ -z $is_shared ]]; then ending+=(-Xlinker -rpath -Xlinker "${framework%/*}"); fi

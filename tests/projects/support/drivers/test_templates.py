@@ -72,7 +72,8 @@ def test_a_link_gets_tensorflows_library_by_its_real_name(drivers):
         assert [word for word in call if "framework" in word or "-lcudart" in word] == [
             "-l:libtensorflow_framework.so.2"
         ]
-        assert call[0] == f"-L{drivers.tensorflow}"
+        assert call[0] == f"-L{drivers.tensorflow}" and "-x" not in call
+    assert "none" in drivers("g++", "-shared", "-x", "c++", "op.cc", "-o", "my op.so")
     assert drivers.journal.libraries() == [drivers.project / "my op.so"]
 
 

@@ -250,7 +250,9 @@ supply_libraries() {
   if [[ $tool == nvcc ]]; then
     for flag in "${nvcc_host_link_flags[@]}"; do ending+=(-Xcompiler "$flag"); done
   else
-    ending+=(-x none "${link_flags[@]}")
+    # clang warns of an -x that has no use.
+    if [[ -n $language ]]; then ending+=(-x none); fi
+    ending+=("${link_flags[@]}")
   fi
   if [[ -z $has_library ]]; then changed_link "linked ${framework##*/}"; fi
 }

@@ -183,7 +183,9 @@ def test_a_cache_with_a_space_in_its_path_does_not_split_the_compilers_name(fold
 
 
 def test_a_build_file_may_expect_tensorflows_library_without_a_version(folder_with, on_cpu):
-    makefile = "op.so: op.cc $(TF_LIB)/libtensorflow_framework.so\n\tg++ -shared -fPIC $^ -o $@\n"
+    makefile = (
+        "op.so: op.cc $(TF_LIB)/libtensorflow_framework.so\n\tg++ -shared -fPIC $^ -o $@\n\techo $(MAKEFLAGS) done\n"
+    )
     cmake = "FIND_LIBRARY(FRAMEWORK tensorflow_framework)\n"
     project = folder_with({"op.cc": op("A"), "Makefile": makefile, "CMakeLists.txt": cmake})
     assert kitlock.run(["make"], project, on_cpu).artifacts == (project / "op.so",)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -26,8 +27,11 @@ def variables_for_old_library_name(
         folders = environ.get("CMAKE_LIBRARY_PATH", "").split(os.pathsep)
         others = [folder for folder in folders if not earlier.fullmatch(folder)]
         variables["CMAKE_LIBRARY_PATH"] = os.pathsep.join([*others, str(library.parent)])
-    if any(re.search(r"libtensorflow_framework(?!\.so\.|\.[0-9])", text) for text in texts):
-        # With this empty rule, make accepts the missing file as a prerequisite. Only GNU make reads the variable.
-        rule = f"--eval=%/{library.name}:;"
+    missing = drivers.framework.with_name(library.name)
+    is_named = any(re.search(r"libtensorflow_framework(?!\.so\.|\.[0-9])", text) for text in texts)
+    # make copies the rule to MAKEFLAGS, which some Makefiles hand to a shell.
+    if is_named and shlex.quote(str(missing)) == str(missing):
+        # With this rule, make accepts the missing file as a prerequisite. Only GNU make reads the variable.
+        rule = f"--eval=.PHONY:{missing}"
         variables["GNUMAKEFLAGS"] = f"{environ.get('GNUMAKEFLAGS', '').replace(rule, '')} {rule}".strip()
     return variables

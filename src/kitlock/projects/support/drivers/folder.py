@@ -51,6 +51,9 @@ class DriverFolder:
         self._environ = environ
         self._ports = ports
         self._tensorflow = plan.require("tensorflow", TensorFlow)
+        assert self._tensorflow.main_file
+        #: TensorFlow's library.
+        self.framework = self._tensorflow.main_file
         self._flags = op_flags(self._tensorflow)
         self._programs = other_programs(plan)
         installs = op_toolchain.fingerprint(plan, "tensorflow", "mpi", *COMPILERS, *GPU_KINDS)
@@ -66,8 +69,7 @@ class DriverFolder:
     def unversioned_library(self) -> Path | None:
         """The link that gives TensorFlow's library its plain name. None if TensorFlow has a file of that name."""
         name, _ = op_toolchain.shared_library_names(self._plan, "tensorflow_framework")
-        assert self._tensorflow.main_file
-        return None if self._tensorflow.main_file.with_name(name).exists() else self.path / "tensorflow" / name
+        return None if self.framework.with_name(name).exists() else self.path / "tensorflow" / name
 
     def compiler(self, language: str) -> Path:
         """Return the driver for `c` or `c++`. It has the real compiler's usual name, by which some builds go."""
@@ -88,8 +90,8 @@ class DriverFolder:
             if kind in (*COMPILERS, "cuda"):
                 links[f"originals/{kind}"] = install.path
         if library := self.unversioned_library:
-            assert self._tensorflow.main_file and self._tensorflow.include_dir
-            links[f"tensorflow/{library.name}"] = self._tensorflow.main_file
+            assert self._tensorflow.include_dir
+            links[f"tensorflow/{library.name}"] = self.framework
             links["tensorflow/include"] = self._tensorflow.include_dir
         toolkit = GeneratedFiles()
         if self._plan.uses_gpu:
@@ -137,8 +139,7 @@ class DriverFolder:
 
     def _tensorflow_settings(self, home: Path) -> DriverSettings:
         plan = self._plan
-        framework = self._tensorflow.main_file
-        assert framework
+        framework = self.framework
         includes = ["-isystem", str(home / "include"), "-isystem", str(self._tensorflow.include_dir)]
         cc_library = framework.with_name(framework.name.replace("_framework", "_cc"))
         return {

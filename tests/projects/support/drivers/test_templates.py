@@ -184,3 +184,11 @@ def test_new_warnings_do_not_stop_a_source_that_uses_tensorflow(drivers):
     call = drivers("nvcc", "-Werror", "reorder", "-Xcompiler", "-Wall -Werror -fPIC", "-c", "op.cc")
     assert call[call.index("-Werror") + 1] == "reorder" and "--expt-relaxed-constexpr" in call
     assert call[call.index("-Xcompiler") + 1].split() == ["-Wall", "-fPIC"]
+
+
+def test_the_host_compiler_gets_the_toolkits_headers_if_it_lacks_them(drivers):
+    drivers.prepare({"host.cc": "#include <cuda.h>\n", "screen.cc": "#include <curses.h>\n"}, gpu=True)
+    include = f"{drivers.variables['CUDA_HOME']}/include"
+    assert drivers("g++", "-c", "host.cc") == ["-c", "host.cc", "-isystem", include]
+    for arguments in ([f"-I{include}", "-c", "host.cc"], ["-c", "screen.cc"]):
+        assert drivers("g++", *arguments) == arguments

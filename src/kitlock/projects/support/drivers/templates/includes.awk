@@ -1,9 +1,10 @@
 # Follows the includes of some sources through the project's headers, which is far quicker than preprocessing.
 # It prints "tensorflow" if they use TensorFlow. Otherwise it prints "old-cuda" if they may use what the toolkit has
-# dropped, and "cccl" if they use its Thrust, CUB or libcu++.
+# dropped, and after a colon "cccl" for its Thrust, CUB or libcu++, or else "toolkit" for a header that only it has.
 #
-# Arguments: a pattern for old CUDA code (empty without a toolkit), "1" if the sources are compiled as CUDA, and then
-# paths. Each has a letter in front: S for a source, I for an include folder, and X for one that is not the project's.
+# Arguments: a pattern for old CUDA code and the toolkit's include folder (both empty without a toolkit), "1" if the
+# sources are compiled as CUDA, and then paths.
+# Each has a letter in front: S for a source, I for an include folder, and X for one that is not the project's.
 
 function readable(path,    line, status) {
   if (path in seen) return 1
@@ -30,6 +31,13 @@ function is_tensorflows_copy(name,    i) {
   return !readable("/usr/include/" name) && !readable("/usr/local/include/" name)
 }
 
+function is_only_toolkits(name,    i) {
+  for (i = 1; i <= folder_count; i++) {
+    if (readable(folders[i] "/" name)) return 0
+  }
+  return readable(toolkit "/" name)
+}
+
 # Returns 1 if an include is of TensorFlow. A header of the project's is queued.
 function follow(name, is_quoted, beside,    i) {
   if (name ~ /^(third_party\/)?tensorflow\/(core|c|cc|compiler|stream_executor|tsl|python)\//) return 1
@@ -45,14 +53,16 @@ function follow(name, is_quoted, beside,    i) {
   for (i = 1; is_file_name && i <= folder_count; i++) {
     if (is_own[i] && readable(folders[i] "/" name)) return visit(folders[i] "/" name)
   }
-  if (name ~ /^(cub\/|thrust\/|cuda\/[a-z_\/]*$|cooperative_groups)/) cccl = "cccl"
+  if (name ~ /^(cub\/|thrust\/|cuda\/[a-z_\/]*$|cooperative_groups)/) needs = "cccl"
+  if (!needs && toolkit && name ~ /^(cu|nv|vector_|device_|driver_).*\.h$/ && is_only_toolkits(name)) needs = "toolkit"
   return 0
 }
 
 BEGIN {
   old_cuda = ARGV[1]
-  uses_cuda = ARGV[2] == "1"
-  for (i = 3; i < ARGC; i++) {
+  toolkit = ARGV[2]
+  uses_cuda = ARGV[3] == "1"
+  for (i = 4; i < ARGC; i++) {
     path = substr(ARGV[i], 2)
     if (path !~ /^\//) path = "./" path
     if (ARGV[i] ~ /^S/) {
@@ -80,5 +90,5 @@ BEGIN {
     }
     close(file)
   }
-  print answer cccl
+  print answer ":" needs
 }

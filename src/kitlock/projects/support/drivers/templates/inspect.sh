@@ -68,7 +68,7 @@ has_companion() {
   return 1
 }
 
-# Sets $uses to "tensorflow", "old-cuda" or nothing, and $uses_cccl if the toolkit's C++ libraries ask for a standard.
+# Sets $uses to "tensorflow", "old-cuda" or nothing, and the two facts about the toolkit's headers.
 read_sources() {
   local file is_cuda= paths=()
   for file in "${forced_includes[@]}" "${sources[@]}"; do
@@ -76,8 +76,11 @@ read_sources() {
   done
   if [[ $tool == nvcc ]]; then is_cuda=1; fi
   if ((${#paths[@]})); then
-    uses=$(LC_ALL=C exec awk -f "$home/includes.awk" "$old_cuda" "$is_cuda" "${paths[@]}" "${search_path[@]}" 2>/dev/null)
-    if [[ $uses == *cccl ]]; then uses=${uses%cccl} uses_cccl=$cccl_standard; fi
+    uses=$(LC_ALL=C exec awk -f "$home/includes.awk" "$old_cuda" "${nvcc:+$cuda_home/include}" "$is_cuda" \
+      "${paths[@]}" "${search_path[@]}" 2>/dev/null)
+    if [[ $uses == *:cccl ]]; then uses_cccl=$cccl_standard; fi
+    if [[ $uses == *:?* && -n $nvcc && $tool != nvcc ]]; then lacks_toolkit=1; fi
+    uses=${uses%:*}
   fi
 }
 
@@ -111,7 +114,7 @@ words=("$@") had_response_file=
 case " $*" in *" @"* | *" -optf"* | *" --options-file"*) words=() && expand_response_files 0 "$@" ;; esac
 inspect "${words[@]}"
 
-uses= uses_cccl= is_check= is_companion=
+uses= uses_cccl= lacks_toolkit= is_check= is_companion=
 if is_check; then
   is_check=1 links_tensorflow= links_cuda= names_cuda=
 else
@@ -129,6 +132,6 @@ case $tool in
   cxx) program=("${cxx[@]}") ;;
   nvcc) program=("$nvcc" -ccbin "$host_compiler") && prepare_for_nvcc ;;
 esac
-if [[ $tool != nvcc && -z $uses$uses_cccl$is_companion$links_tensorflow$links_cuda$names_cuda ]]; then
+if [[ $tool != nvcc && -z $uses$lacks_toolkit$is_companion$links_tensorflow$links_cuda$names_cuda ]]; then
   exec "${program[@]}" "$@"
 fi

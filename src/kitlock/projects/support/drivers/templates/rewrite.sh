@@ -202,11 +202,13 @@ serve_cccl() {
   elif [[ -n $own_standard ]]; then
     leading+=("$own_standard_flag")
   fi
-  # nvcc knows where they are, but the host compiler does not.
-  if [[ $tool != nvcc && -d $cuda_home/include/cccl ]]; then
-    ending+=(-isystem "$cuda_home/include/cccl" -isystem "$cuda_home/include")
-    changed "added the toolkit's Thrust and CUB"
-  fi
+}
+
+# nvcc knows where its headers are, but the host compiler does not. The author's may have had them in /usr/include.
+supply_toolkits_headers() {
+  if [[ -d $cuda_home/include/cccl ]]; then ending+=(-isystem "$cuda_home/include/cccl"); fi
+  ending+=(-isystem "$cuda_home/include")
+  changed "added the toolkit's headers"
 }
 
 impose_abi() {
@@ -286,6 +288,7 @@ if [[ -n $uses && ${#porter[@]} -gt 0 ]]; then port_sources; fi
 rewrite "${words[@]}"
 if [[ -n $imposes_standard ]]; then impose_standard; fi
 if [[ -n $uses_cccl ]]; then serve_cccl; fi
+if [[ -n $lacks_toolkit ]]; then supply_toolkits_headers; fi
 if [[ -n $imposes_abi ]]; then impose_abi; fi
 if [[ $uses == tensorflow ]]; then supply_headers; fi
 if [[ $tool == nvcc ]]; then add_architectures; fi

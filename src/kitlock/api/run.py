@@ -103,10 +103,9 @@ class _Run:
             present = shared_libraries_in(session.directory)
             made = [path for path, stamp in present.items() if earlier.get(path) != stamp]
             proofs = self._verify(op_libraries_among([*made, *records.libraries()]), environ, log_file)
-            if not proofs and (linked := ", ".join(path.name for path in records.libraries() if not path.exists())):
-                session.listener(
-                    Event("note", f"{linked} could not be checked, as the command has moved or removed it")
-                )
+            gone = ", ".join(path.name for path in records.libraries() if not path.exists())
+            if gone and not proofs:
+                session.listener(Event("note", f"{gone} could not be checked, as the command has moved or removed it"))
         finally:
             records.path.unlink(missing_ok=True)
         artifacts = tuple(proof.artifact for proof in proofs)

@@ -192,3 +192,9 @@ def test_the_host_compiler_gets_the_toolkits_headers_if_it_lacks_them(drivers):
     assert drivers("g++", "-c", "host.cc") == ["-c", "host.cc", "-isystem", include]
     for arguments in ([f"-I{include}", "-c", "host.cc"], ["-c", "screen.cc"]):
         assert drivers("g++", *arguments) == arguments
+
+
+def test_the_drivers_library_is_linked_only_where_there_is_one(drivers):
+    drivers.prepare({**FILES, "stubs/libcuda.so": ""})
+    assert "-lcuda" not in drivers("g++", "-shared", "op.cc", "-lcuda")
+    assert "-lcuda" in drivers("g++", "-shared", "op.cc", "-Lstubs", "-lcuda")

@@ -125,12 +125,24 @@ rewrite_include_dir() {
   kept+=("$@")
 }
 
+# Whether the linker will find the GPU driver's library, or a stub for it. A toolkit from pip has none.
+has_driver_library() {
+  local folder
+  for folder in "${library_dirs[@]}" "$cuda_home"/lib64{,/stubs}; do
+    if [[ -e $folder/libcuda.so || -e $folder/libcuda.dylib ]]; then return; fi
+  done
+  [[ $("${cxx[@]}" -print-file-name=libcuda.so) == /* ]]
+}
+
 rewrite_library() {
   local name=${value#:lib}
   if [[ -z $links_tensorflow ]]; then
     kept+=("$@")
   elif [[ $option == -l && $name == cudart && (-z $nvcc || -n $has_static_runtime) ]]; then
     if [[ -z $nvcc ]]; then changed_link "left out -lcudart in a CPU build"; else changed_link "linked the CUDA runtime statically"; fi
+  elif [[ $option == -l && $name == cuda ]] && ! has_driver_library; then
+    # Most ops name it without using it. One that does use it then fails to load, with the symbol's name.
+    changed_link "left out -lcuda, which neither the toolkit nor the system has"
   elif [[ $option == -l && $name == tensorflow_cc && -n $cc_library ]]; then
     kept+=("$cc_library")
   elif [[ $option == -l && $name == tensorflow_framework* || $option == input && ${value##*/} == libtensorflow_framework.* ]]; then

@@ -19,7 +19,7 @@ from kitlock.model.work import GeneratedFiles, Recipe
 from kitlock.projects.base import BuildContext, PlanContext, Project
 from kitlock.projects.op.project import OpProject
 from kitlock.projects.own_build.diagnose import OwnBuildDiagnosis
-from kitlock.projects.own_build.project import OwnBuildProject
+from kitlock.projects.own_build.project import MAKEFILES, OwnBuildProject
 from kitlock.projects.own_build.survey import Survey
 from kitlock.projects.own_build.toolchain import OwnToolchain
 from kitlock.projects.registry import recognise
@@ -32,7 +32,6 @@ from kitlock.util.log import Logger
 
 log = Logger(__name__)
 
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _KINDS_BY_PROGRAM: dict[str, Kind] = {"bazel": "bazel", "cmake": "cmake", "nvcc": "cuda"}
 #: How far above a build folder its sources may be, as from `build/release`.
 _MAX_LEVELS_UP = 2
@@ -143,7 +142,7 @@ class CommandProject:
         files = [path for path in paths if path.is_file()]
         folders = [path for path in paths if path.is_dir()] or [self.cwd]
         program = os.path.basename(argv[0]) if argv else ""
-        names = {"make": _MAKEFILES, "gmake": _MAKEFILES, "cmake": ("CMakeLists.txt",)}.get(program, ())
+        names = {"make": MAKEFILES, "gmake": MAKEFILES, "cmake": ("CMakeLists.txt",)}.get(program, ())
         files += [folder / name for folder in folders for name in names]
         known = {*self.survey.tree.build_files, *self.survey.tree.python}
         return [file for file in dict.fromkeys(files) if file in known]

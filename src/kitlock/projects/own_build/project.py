@@ -25,6 +25,8 @@ from kitlock.util.log import Logger
 
 log = Logger(__name__)
 
+#: In the order in which make looks for them.
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _FILE_NAMES = {"cmake": "CMakeLists.txt", "setuptools": "setup.py", "make": "Makefile"}
 
 
@@ -93,7 +95,7 @@ def _inferred_ops(directory: Path, settings: Settings) -> OpProject | None:
 
 def _find_file(survey: Survey, system: OwnSystem) -> Path:
     if system == "make":
-        names = [survey.directory / name for name in ("GNUmakefile", "makefile", "Makefile")]
+        names = [survey.directory / name for name in MAKEFILES]
         file = next(filter(Path.is_file, names), None)
     else:
         file = default_file(survey.tree, system)

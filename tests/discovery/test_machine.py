@@ -31,3 +31,18 @@ def test_a_wrapper_with_options_counts_only_on_request(root, machine):
     wrapper = script(root / "wrapper", """exec '/opt/my tools/bazel' --batch "$@" """)
     assert machine.wrapper_target(wrapper) is None
     assert machine.wrapper_target(wrapper, allow_options=True) == root / "opt/my tools/bazel"
+
+
+def test_names_match_one_by_one_and_come_in_order(root, machine):
+    for name in ("gcc-9", "gcc", "x86-gcc", "cc"):
+        put(root / "tools" / name)
+    assert machine.names_starting_with(root / "tools", "gcc") == ["gcc", "gcc-9"]
+    assert machine.names_starting_with(root / "tools", "86") == []
+    assert machine.names_containing(root / "tools", "gcc") == ["gcc", "gcc-9", "x86-gcc"]
+    assert machine.names_containing(root / "missing", "") == []
+
+
+def test_text_is_read_as_text_mode_reads_it(root, machine):
+    file = put(root / "file")
+    file.write_bytes(b"\xef\xbb\xbfone\r\ntwo\rthree\n\xff caf\xc3\xa9")
+    assert machine.read_text(file) == file.read_text(encoding="utf-8-sig", errors="replace")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import bisect
+import codecs
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -38,7 +38,7 @@ class Machine:
         self._top = Path(os.path.realpath(root or "/"))
         self._top_with_slash = os.path.join(self._top, "")
         self._listings: dict[str, frozenset[str]] = {}
-        self._sorted_listings: dict[str, list[str]] = {}
+        self._joined_listings: dict[str, str] = {}
         self._glob_results: dict[tuple[str, tuple[str, ...]], list[Path]] = {}
         self._real_paths: dict[str, str] = {str(self._top): str(self._top), "/": "/"}
 
@@ -68,7 +68,8 @@ class Machine:
 
     def realpath(self, path: Path) -> Path:
         """Return the path without links. An absolute link under a root stays under that root."""
-        return Path(self.realpath_str(str(path)))
+        real = self.realpath_str(str(path))
+        return path if real == str(path) else Path(real)
 
     def realpath_str(self, path: str, links_followed: int = 0) -> str:
         if path in self._real_paths:
@@ -120,14 +121,23 @@ class Machine:
             return frozenset()
 
     def names_starting_with(self, folder: Path | str, start: str) -> list[str]:
-        """Return the matching names in order, by bisection: /usr/lib has thousands, and every kind asks about it."""
+        """Return the matching names in order."""
+        if f"/{start}" not in self._joined_listing(folder):
+            return []
+        return sorted([name for name in self.listdir(folder) if name.startswith(start)])
+
+    def names_containing(self, folder: Path | str, text: str) -> list[str]:
+        """Return the matching names in order."""
+        if text not in self._joined_listing(folder):
+            return []
+        return sorted([name for name in self.listdir(folder) if text in name])
+
+    def _joined_listing(self, folder: Path | str) -> str:
+        """Return `/name/name`, in which one search rules a folder out. Every kind asks about /usr/lib's thousands."""
         key = str(folder)
-        if key not in self._sorted_listings:
-            self._sorted_listings[key] = sorted(self.listdir(key))
-        names = self._sorted_listings[key]
-        first = bisect.bisect_left(names, start)
-        last = bisect.bisect_left(names, f"{start}\U0010ffff")
-        return names[first:last]
+        if key not in self._joined_listings:
+            self._joined_listings[key] = "/" + "/".join(self.listdir(key))
+        return self._joined_listings[key]
 
     def glob(self, folder: Path, pattern: str) -> list[Path]:
         """Return the paths that match a pattern, in order. Each part of the pattern may have one `*`."""
@@ -144,7 +154,9 @@ class Machine:
             return [f"{parent}/{pattern}" for parent in parents if pattern in self.listdir(parent or "/")]
         children = []
         for parent in parents:
-            for name in self.names_starting_with(parent or "/", start):
+            folder = parent or "/"
+            names = self.names_starting_with(folder, start) if start else self.names_containing(folder, end)
+            for name in names:
                 if name.endswith(end, len(start)):
                     children.append(f"{parent}/{name}")
         return children
@@ -183,12 +195,15 @@ class Machine:
         if path is None or not self.is_file(path):
             return ""
         try:
-            with open(self._os_path(path), encoding="utf-8-sig", errors="replace") as file:
+            with open(self._os_path(path), "rb") as file:
                 size = os.fstat(file.fileno()).st_size or _PSEUDO_FILE_SIZE
-                return file.read(min(size, max_size))
+                data = file.read(min(size, max_size))
         except OSError as error:
             log.debug("cannot read %s: %s", path, error)
             return ""
+        # Text mode would do the same, but takes longer to set up than most of these files take to read.
+        text = data.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def text_after(self, path: Path, marker: bytes, length: int) -> str | None:
         """Return what follows the first `marker` in a binary file of any size, or None if the file lacks it."""

@@ -61,7 +61,7 @@ def _is_in_targets(folder: Path) -> bool:
 
 def has_file_starting_with(machine: Machine, root: Path, *starts: str) -> bool:
     """Whether the name of any header or library begins like this. It is a quick way to rule out most prefixes."""
-    for folder in (root, *machine.glob_all(root, _INCLUDE_DIRS + _LIBRARY_DIRS)):
+    for folder in (root, *machine.glob_all(root, _INCLUDE_DIRS), *machine.glob_all(root, _LIBRARY_DIRS)):
         for start in starts:
             if machine.names_starting_with(folder, start):
                 return True
@@ -120,9 +120,9 @@ def programs(machine: Machine, location: SearchLocation, word: str, name_pattern
     folders = [f"{top}/bin", top] if "bin" in entries else [top]
     matches = []
     for folder in folders:
-        matches += [
-            f"{folder}/{name}" for name in machine.listdir(folder) if word in name and name_pattern.fullmatch(name)
-        ]
+        for name in machine.names_containing(folder, word):
+            if name_pattern.fullmatch(name):
+                matches.append(f"{folder}/{name}")
 
     executables = []
     for path in sorted(matches):

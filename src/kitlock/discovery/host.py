@@ -30,7 +30,7 @@ _LOWEST_DRIVER_SERIES = 100
 
 def probe(machine: Machine) -> Host:
     """Describe the machine itself."""
-    library_dirs = prefix.library_dirs(machine, machine.at("usr")) + prefix.library_dirs(machine, machine.at("/"))
+    library_dirs = _system_library_dirs(machine)
     macos_version = plist_value(machine, machine.at(_MACOS_VERSION_FILE), "ProductVersion")
     if macos_version:
         distribution = "macOS"
@@ -59,6 +59,15 @@ def probe(machine: Machine) -> Host:
         gpus=tuple(gpu for index, gpu in enumerate(gpus) if index in visible),
         hidden_gpus=tuple(gpu for index, gpu in enumerate(gpus) if index not in visible),
     )
+
+
+def _system_library_dirs(machine: Machine) -> list[Path]:
+    """Return each folder once. They are large, and /lib is usually a link to /usr/lib."""
+    by_real_path: dict[Path, Path] = {}
+    for top in ("usr", "/"):
+        for folder in prefix.library_dirs(machine, machine.at(top)):
+            by_real_path.setdefault(machine.realpath(folder), folder)
+    return list(by_real_path.values())
 
 
 def _read_os_release(machine: Machine) -> dict[str, str]:

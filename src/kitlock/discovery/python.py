@@ -120,8 +120,11 @@ def probe(machine: Machine, path: Path) -> Python:
 
 
 def _find_patchlevel_h(machine: Machine, base: Path, series: Version | None) -> Path | None:
-    headers = machine.glob_all(base, (f"include/python{series}/patchlevel.h", f"include/python{series}m/patchlevel.h"))
-    return headers[0] if headers else None
+    for folder in (f"python{series}", f"python{series}m"):
+        header = base / f"include/{folder}/patchlevel.h"
+        if machine.is_file(header):
+            return header
+    return None
 
 
 def _package_prefixes(machine: Machine, home: Path, base: Path, venv_config: dict[str, str]) -> list[Path]:

@@ -102,19 +102,18 @@ def discover(
 def _collect_hits(machine: Machine, locations: Iterable[SearchLocation], kinds: Sequence[Kind]) -> Hits:
     """Return the candidates of these kinds. A location that is listed twice is searched once, and credited twice."""
     hits: Hits = {}
-    searched: dict[tuple[Kind, Path, bool], list[Path]] = {}
+    searched: dict[tuple[Path, bool], dict[Kind, list[Path]]] = {}
     for location in locations:
-        is_explicit = location.is_explicit
+        found = searched.setdefault((location.path, location.is_explicit), {})
         for kind in location.kinds:
             if kind not in kinds:
                 continue
-            key = (kind, location.path, is_explicit)
-            if key not in searched:
-                searched[key] = list(DETECTORS[kind].find(machine, location))
-            for path in searched[key]:
+            if kind not in found:
+                found[kind] = list(DETECTORS[kind].find(machine, location))
+            for path in found[kind]:
                 hits.setdefault((kind, path), []).append(location)
             # A named TensorFlow package is found later, through its interpreter.
-            if location.named_as and not searched[key] and kind != "tensorflow":
+            if location.named_as and not found[kind] and kind != "tensorflow":
                 log.debug("%s names %s, but no %s is there", location.found_by, location.path, title(kind))
     return hits
 

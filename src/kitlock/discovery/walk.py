@@ -24,7 +24,8 @@ _CONTAINER_DIRS = (
     r"|linux[-_]|darwin-|nvidia|(nv)?hpc|comm_libs$|intel|oneapi$|ohpc$|pub$|rh$|cray$|snos$|arch$|v?[0-9]"
     r"|(rhel|el|centos|co|rocky|alma(linux)?|sles?|ubuntu|debian)[-_]?[0-9]"
 )
-_LIKELY_NAME = re.compile(f"{_PRODUCT_DIRS}|{_CONTAINER_DIRS}", re.IGNORECASE)
+#: For names in lower case. With IGNORECASE, it would take several times as long to reject each name.
+_LIKELY_NAME = re.compile(f"{_PRODUCT_DIRS}|{_CONTAINER_DIRS}")
 #: Parts of an install, and caches whose unpacked packages would pass for installs.
 _NEVER_ENTERED = frozenset(
     ["bin", "sbin", "include", "lib", "lib64", "libexec", "share", "man", "etc", "src", "doc", "targets",
@@ -47,7 +48,7 @@ _HPC_SDK_DEPTH = 6
 
 def is_likely_name(name: str) -> bool:
     """Whether a folder is named like an install, or like a folder that holds installs."""
-    return _LIKELY_NAME.match(name) is not None
+    return _LIKELY_NAME.match(name.lower()) is not None
 
 
 def walk(machine: Machine, top: Path, found_by: str, unknown_levels: int = 0) -> Iterator[SearchLocation]:

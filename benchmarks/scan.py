@@ -1,8 +1,11 @@
 """Time `kitlock scan --json` beside `rigsolve detect --json`, and as the number of installs grows.
 
-Run with `make benchmark`. The commands take turns, so a busy machine slows both alike.
+Run with `make benchmark`. The commands take turns, so a busy machine slows both alike. The exit status is 1 if the
+scan misses its target.
 """
 
+import argparse
+import json
 import statistics
 import subprocess
 import sys
@@ -24,6 +27,8 @@ from tests.machines import crowded
 PROGRAMS = Path(sys.executable).parent
 #: Without a network, so that neither tool can wait for one.
 OFFLINE = ["unshare", "--net", "--map-root-user"]
+#: The most of rigsolve's time that a scan may take.
+TARGET_RATIO = 0.7
 
 
 def median_milliseconds(rounds, **actions):
@@ -42,12 +47,17 @@ def command(program, *arguments):
     return lambda: subprocess.run([PROGRAMS / program, *arguments], check=True, stdout=subprocess.DEVNULL, cwd="/")
 
 
-def compare_with_rigsolve():
-    ours = command("kitlock", "scan", "--json")
+def compare_with_rigsolve(search: Path | None) -> bool:
+    """Print the ratio, and return whether it meets the target."""
+    arguments = ["scan", "--json", *(["--search", search.absolute()] if search else [])]
+    ours = command("kitlock", *arguments)
     theirs = command("rigsolve", "detect", "--json")
+    installs = len(json.loads(subprocess.check_output([PROGRAMS / "kitlock", *arguments], cwd="/"))["installs"])
     ms = median_milliseconds(41, ours=ours, theirs=theirs)
+    ratio = ms["ours"] / ms["theirs"]
     print(f"kitlock scan {ms['ours']:.0f} ms, rigsolve detect {ms['theirs']:.0f} ms")
-    print(f"  ratio {ms['ours'] / ms['theirs']:.2f} (target 0.7, goal 0.4)")
+    print(f"  ratio {ratio:.2f} with {installs} installs (target {TARGET_RATIO}, goal 0.4)")
+    return ratio <= TARGET_RATIO
 
 
 def time_growing_scan(small_root, large_root):
@@ -83,16 +93,24 @@ def time_solver(root):
     )
 
 
-def main():
-    if "--inside" not in sys.argv:
-        sys.exit(subprocess.run([*OFFLINE, sys.executable, __file__, "--inside"], check=False).returncode)
-    compare_with_rigsolve()
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("search", nargs="?", type=Path, help="a folder of toolchains to pass to the scan as --search")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.search and not arguments.search.is_dir():
+        parser.error(f"{arguments.search}: no such folder")
+    if not arguments.inside:
+        return subprocess.run([*OFFLINE, sys.executable, __file__, "--inside", *sys.argv[1:]], check=False).returncode
+
+    meets_target = compare_with_rigsolve(arguments.search)
     with tempfile.TemporaryDirectory() as scratch:
         small_root = crowded(Path(scratch, "few"), 5)
         large_root = crowded(Path(scratch, "many"), 50)
         time_growing_scan(small_root, large_root)
         time_solver(large_root)
+    return 0 if meets_target else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

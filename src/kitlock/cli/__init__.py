@@ -2,5 +2,5 @@
 
 import gc
 
-# Starting up makes many objects and no garbage. Set here, this also covers the import of click.
+# Starting up makes many objects and no garbage. Set here, this also covers the imports.
 gc.set_threshold(100_000)

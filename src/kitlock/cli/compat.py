@@ -8,12 +8,13 @@ import click
 
 from kitlock.api.compat import compat
 from kitlock.cli import json_output
-from kitlock.cli.shared import PINS, readable_working_folder, shared_options
+from kitlock.cli.shared import PINS, shared_options
 from kitlock.model.errors import ConflictError
 from kitlock.model.install import title
 from kitlock.model.options import Options
 from kitlock.model.version import VersionRange
 from kitlock.report.text import columns, echo
+from kitlock.util.fs import readable_working_folder
 
 
 @click.command("compat")

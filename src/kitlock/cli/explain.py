@@ -9,10 +9,11 @@ import click
 from kitlock.api.explain import explain
 from kitlock.cli import json_output
 from kitlock.cli.failures import format_cause
-from kitlock.cli.shared import PINS, PLACES, readable_working_folder, shared_options
+from kitlock.cli.shared import PINS, PLACES, shared_options
 from kitlock.model.errors import InputError
 from kitlock.model.options import Options
 from kitlock.report.text import echo
+from kitlock.util.fs import readable_working_folder
 
 
 @click.command("explain")

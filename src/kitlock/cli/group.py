@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from kitlock import __version__
-from kitlock.cli import outcome
+from kitlock.cli import json_output, outcome
 from kitlock.cli.verbose import verbose_option
 
 #: The commands by task, as `--help` lists them. Each is the `command` of the module `kitlock.cli.NAME`.
@@ -28,12 +28,20 @@ _SECTIONS = {
 class _LazyGroup(click.Group):
     def main(self, args: Sequence[str] | None = None, **settings: Any) -> NoReturn:  # type: ignore[override]
         arguments = sys.argv[1:] if args is None else list(args)
-        command = functools.partial(super().main, arguments, standalone_mode=False, **settings)
-        sys.exit(outcome.run(command, arguments))
+        sys.exit(outcome.run(lambda: self._run(arguments, settings), arguments))
+
+    def _run(self, arguments: list[str], settings: dict[str, Any]) -> object:
+        try:
+            with _expected_errors():
+                return super().main(arguments, standalone_mode=False, **settings)
+        except click.ClickException as error:
+            error.show()
+            json_output.emit(json_output.of_error(error.format_message()))
+            return error.exit_code
 
     def invoke(self, ctx: click.Context) -> Any:
         # Here the debug log is still open for a traceback, and click has not yet handled an interrupt its own way.
-        with outcome.expected_errors():
+        with _expected_errors():
             return super().invoke(ctx)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -54,6 +62,16 @@ class _LazyGroup(click.Group):
                 rows.append((name.ljust(width), summary))
             with formatter.section(heading):
                 formatter.write_dl(rows)
+
+
+@contextlib.contextmanager
+def _expected_errors() -> Iterator[None]:
+    """Raise only kitlock's errors and click's own."""
+    with outcome.expected_errors(click.ClickException, click.exceptions.Exit):
+        try:
+            yield
+        except click.Abort:  # Ctrl-C, or the end of input, at a question.
+            raise KeyboardInterrupt from None
 
 
 def _load_command(name: str) -> click.Command:

@@ -10,12 +10,20 @@ from kitlock.util.signals import hold_signals
 def main() -> None:
     hold_signals()  # Until the run can report one.
     _restart_in_utf8_mode()
-    from kitlock.cli.group import kitlock
-
     try:
-        kitlock(prog_name="kitlock")
+        _run(sys.argv[1:])
     finally:
         gc.freeze()  # Spares the collection at exit.
+
+
+def _run(arguments: list[str]) -> None:
+    from kitlock.cli import outcome, quick_scan
+
+    if options := quick_scan.parse(arguments):
+        sys.exit(outcome.run(lambda: quick_scan.emit_inventory(options), arguments))
+    from kitlock.cli.group import kitlock
+
+    kitlock(prog_name="kitlock")
 
 
 def _restart_in_utf8_mode() -> None:

@@ -8,18 +8,15 @@ import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
-import click
-
 from kitlock.cli import json_output
 from kitlock.model.errors import KitlockError
 from kitlock.report.endings import InterruptError, as_kitlock_errors
 from kitlock.report.streams import guarded_streams
-from kitlock.report.text import echo_labelled
 from kitlock.util.signals import release_signals, unwinding_on_signals
 
 
 def run(command: Callable[[], object], arguments: Sequence[str]) -> int:
-    """Run a click command that is not in standalone mode, and return the exit status."""
+    """Run a command, which may return or exit with a status, and return the exit status."""
     try:
         with guarded_streams() as stdout, unwinding_on_signals():
             if _asks_for_json(arguments):
@@ -31,20 +28,17 @@ def run(command: Callable[[], object], arguments: Sequence[str]) -> int:
             if stdout.error is None:
                 return status
             if stdout.error.errno != errno.EPIPE:  # A reader such as `head` has seen all that it wants.
-                echo_labelled("error", f"cannot write to standard output: {stdout.error.strerror}")
+                _show_error(f"cannot write to standard output: {stdout.error.strerror}")
             return status or KitlockError.exit_code
     except KeyboardInterrupt as interrupt:  # It came while the outcome was being printed.
         return InterruptError(interrupt).exit_code
 
 
 @contextlib.contextmanager
-def expected_errors() -> Iterator[None]:
-    """Raise only kitlock's errors and click's own."""
-    with as_kitlock_errors("the same command with -v", passing=(click.ClickException, click.exceptions.Exit)):
-        try:
-            yield
-        except click.Abort:  # Ctrl-C, or the end of input, at a question.
-            raise KeyboardInterrupt from None
+def expected_errors(*passing: type[Exception]) -> Iterator[None]:
+    """Raise only kitlock's errors and the `passing` ones."""
+    with as_kitlock_errors("the same command with -v", passing=passing):
+        yield
 
 
 def _asks_for_json(arguments: Sequence[str]) -> bool:
@@ -59,7 +53,7 @@ def _run_for_json(command: Callable[[], object]) -> int:
         status = _run_reporting(command)
         if not documents:  # As after `--help`.
             json_output.emit({"text": printed.getvalue()})
-    click.echo(documents[-1])
+    sys.stdout.write(f"{documents[-1]}\n")
     return status
 
 
@@ -70,14 +64,16 @@ def _run_reporting(command: Callable[[], object]) -> int:
             status = command()
     except SystemExit as exit_:
         status = exit_.code
-    except click.ClickException as error:
-        error.show()
-        json_output.emit(json_output.of_error(error.format_message()))
-        status = error.exit_code
     except KitlockError as error:
-        echo_labelled("error", str(error))
-        if error.hint:
-            echo_labelled("hint", error.hint)
+        _show_error(str(error), error.hint)
         json_output.emit(json_output.of_error(str(error), error.hint))
         status = error.exit_code
     return status if isinstance(status, int) else 0
+
+
+def _show_error(message: str, hint: str = "") -> None:
+    from kitlock.report.text import echo_labelled  # It imports click, which `quick_scan` does without.
+
+    echo_labelled("error", message)
+    if hint:
+        echo_labelled("hint", hint)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import click
 
 from kitlock.api.scan import scan
-from kitlock.cli import json_output
-from kitlock.cli.shared import PLACES, readable_working_folder, shared_options
+from kitlock.cli.quick_scan import emit_inventory
+from kitlock.cli.shared import PLACES, shared_options
 from kitlock.model.install import LIBCXX, PINNABLE, Host, Install, Library, TensorFlow
 from kitlock.model.options import Options
 from kitlock.report.text import columns, echo
+from kitlock.util.fs import readable_working_folder
 from kitlock.util.text import format_size
 
 
@@ -27,11 +28,10 @@ def command(options: Options, as_json: bool) -> None:
       kitlock scan --search /data/toolchains --json
       kitlock scan --root /mnt/image
     """
-    inventory = scan(options, readable_working_folder())
     if as_json:
-        installs = [json_output.of_install(install) for install in inventory.installs]
-        json_output.emit({"host": json_output.of_host(inventory.host), "installs": installs})
+        emit_inventory(options)
         return
+    inventory = scan(options, readable_working_folder())
     echo(_describe_host(inventory.host) + "\n")
     rows = [(install.label, str(install.path), ", ".join(install.found_by)) for install in inventory.installs]
     for install, line in zip(inventory.installs, columns(rows, "").split("\n"), strict=False):

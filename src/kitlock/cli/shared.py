@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +13,6 @@ from kitlock.cli.verbose import verbose_option
 from kitlock.model.errors import KitlockError
 from kitlock.model.install import PINNABLE, title
 from kitlock.model.options import Options
-from kitlock.util.fs import has_working_folder
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
@@ -73,11 +71,6 @@ def refuse_folder_with_release(directory: str | None, tensorflow: str | None) ->
     """Raise a usage error if both DIR and `--tf` are given."""
     if directory is not None and tensorflow is not None:
         raise click.UsageError("give DIR or --tf, not both: a checkout tells its own version")
-
-
-def readable_working_folder() -> str | None:
-    """The working folder, for a command that only takes hints from it. None if it is deleted or cannot be read."""
-    return "." if has_working_folder() and os.access(os.getcwd(), os.R_OK | os.X_OK) else None
 
 
 def _flag_attributes(name: str) -> dict[str, Any]:

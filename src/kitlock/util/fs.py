@@ -54,6 +54,11 @@ def has_working_folder() -> bool:
     return True
 
 
+def readable_working_folder() -> str | None:
+    """The working folder, for a command that only takes hints from it. None if it is deleted or cannot be read."""
+    return "." if has_working_folder() and os.access(os.getcwd(), os.R_OK | os.X_OK) else None
+
+
 def _deleted_working_folder() -> InputError:
     return InputError("the working folder has been deleted", hint='change to another, or run cd "$PWD" if it is back')
 

@@ -6,8 +6,10 @@ TARGET := .toolchains/tensorflow
 BAZELS := .toolchains/bazel-6/ready .toolchains/bazel-7/ready
 # Headers and libraries of old releases, against which the rewrites that 2.22 has no use for are tested.
 OLD_TARGETS := .toolchains/tensorflow-1.13.1/ready .toolchains/tensorflow-2.12.1/ready
-# patchelf is for TensorFlow's wheel step, and fish checks `env --format fish` in the real shell.
-PROGRAMS := patchelf fish
+# patchelf is for TensorFlow's wheel step, fish for `env --format fish`, and ccache for the launcher.
+PROGRAMS := patchelf fish ccache
+# The oldest clang that compiles kernels with CUDA 13.
+CLANG := .toolchains/clang-22
 OLDEST := .toolchains/oldest-python
 PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
@@ -19,7 +21,7 @@ demo: .venv/ready $(TARGET)/ready
 	$(BIN)/kitlock build examples/paper --python $(TARGET)/bin/python
 	$(TARGET)/bin/python examples/paper/run.py
 
-test: .venv/ready $(TARGET)/ready $(OLD_TARGETS) $(BAZELS) .toolchains/cmake-4/ready .toolchains/programs/ready .toolchains/python-2.7/ready
+test: .venv/ready $(TARGET)/ready $(OLD_TARGETS) $(BAZELS) $(CLANG)/ready .toolchains/cmake-4/ready .toolchains/programs/ready .toolchains/python-2.7/ready
 	$(BIN)/python $(PYTEST)
 
 quick-test: .venv/ready
@@ -40,11 +42,12 @@ lint: .venv/ready
 	$(BIN)/lint-imports --no-logo
 
 # Timed as users have it: installed from a wheel, with its bytecode compiled.
-benchmark: $(TARGET)/ready
+benchmark: $(TARGET)/ready $(CLANG)/ready
 	$(PYTHON) -m venv .toolchains/benchmark
 	.toolchains/benchmark/bin/pip install --quiet --force-reinstall . rigsolve==1.0.0
 	.toolchains/benchmark/bin/python benchmarks/scan.py
 	.toolchains/benchmark/bin/python benchmarks/build.py $(TARGET)/bin/python
+	.toolchains/benchmark/bin/python benchmarks/real_ops.py $(TARGET)/bin/python $(CLANG)/bin/clang
 	.toolchains/benchmark/bin/python benchmarks/drivers.py $(TARGET)/bin/python
 	.toolchains/benchmark/bin/python benchmarks/explain.py
 
@@ -81,12 +84,17 @@ $(OLDEST)/ready: pyproject.toml .toolchains/python-3.10/ready
 	$(BIN)/python scripts/install_from_conda_forge.py $(@D) 'bazel $*.*'
 	touch $@
 
+.toolchains/clang-%/ready: | .venv/ready
+	$(BIN)/python scripts/install_from_conda_forge.py $(@D) 'clangxx $*.*'
+	touch $@
+
 .toolchains/cmake-%/ready: | .venv/ready
 	$(BIN)/python scripts/install_from_conda_forge.py $(@D) 'cmake $*.*'
 	touch $@
 
 # The tests put .toolchains/bin on PATH. It has only these programs, and not what they depend on.
-.toolchains/programs/ready: | .venv/ready
+.toolchains/programs/ready: Makefile | .venv/ready
+	rm -rf $(@D)
 	$(BIN)/python scripts/install_from_conda_forge.py $(@D) $(PROGRAMS)
 	mkdir -p .toolchains/bin
 	ln -sf $(addprefix ../programs/bin/,$(PROGRAMS)) .toolchains/bin

@@ -7,36 +7,16 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
+
+from measuring import FLAGS, Sample, measure, wait_for_headers
 
 SOURCE = Path(__file__).parents[1] / "examples/scale/scale.cc"
-FLAGS = "import json, tensorflow as t; s = t.sysconfig; print(json.dumps([s.get_compile_flags(), s.get_link_flags()]))"
 #: How many times quicker than the guide's build each of kitlock's has to be.
 TARGETS = {"first build": 1.8, "edit and rebuild": 5, "no-op": 50}
 ROUNDS = 3
-
-
-class Sample(NamedTuple):
-    seconds: float
-    #: The peak memory of the largest process.
-    peak_mib: float
-    output: bytes = b""
-
-
-def measure(*argv, environ=None):
-    """Run a command, and return its Sample."""
-    start = time.perf_counter()
-    with subprocess.Popen(argv, env=environ, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {argv}")
-    return Sample(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
 
 
 def measure_guide(python, project):
@@ -46,12 +26,6 @@ def measure_guide(python, project):
     command = ["g++", "-O2", "-shared", "-fPIC", project / SOURCE.name, *compile_flags, *link_flags]
     compiling = measure(*command, "-o", project.with_suffix(".so"))
     return Sample(importing.seconds + compiling.seconds, max(importing.peak_mib, compiling.peak_mib))
-
-
-def wait_for_headers(cache):
-    deadline = time.monotonic() + 300
-    while not any(cache.glob("headers/*/made.json")) and time.monotonic() < deadline:
-        time.sleep(0.5)
 
 
 def one_round(python, folder):

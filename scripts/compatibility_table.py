@@ -45,7 +45,7 @@ def advice_cell(advice):
 def cuda_table():
     """What each CUDA release needs, by the rules that depend on nothing else."""
     subjects = ("gcc", "clang", "gpu_arch", "driver", "xcode")
-    cuda_rules = [rule for rule in builtin_rules() if list(rule.when) == ["cuda"]]
+    cuda_rules = [rule for rule in builtin_rules() if list(rule.when) == ["cuda"] and rule.cuda_compiler != "clang"]
     rows = []
     for release in reversed(known_releases()["cuda"]):
         rules = [rule for rule in cuda_rules if release in rule.when["cuda"]]

@@ -9,13 +9,17 @@ from click.testing import CliRunner
 
 from kitlock import Options
 from kitlock.cli.group import kitlock
+from kitlock.projects.op import precompiled, precompiler
 from tests import machines, stand_in
+
+pytest.register_assert_rewrite("tests.workshop_changes")
 
 #: Where `make test` puts the programs that the machine may lack.
 PROGRAMS = Path(__file__).parents[1] / ".toolchains/bin"
 #: The variables by which kitlock finds or prefers an install.
 STEERING_PREFIXES = ("TF_", "CUDA", "CUDNN", "NCCL", "HERMETIC_", "KITLOCK_", "CONDA", "MAMBA", "CLANG_", "EBROOT")
 STEERING_NAMES = ("CC", "CXX", "GCC_HOST_COMPILER_PATH", "PYTHON_BIN_PATH", "USE_BAZEL_VERSION", "LOADEDMODULES")
+FLAG_NAMES = ("CPPFLAGS", "CFLAGS", "CXXFLAGS", "NVCCFLAGS", "LDFLAGS", "CMAKE_CXX_COMPILER_LAUNCHER")
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +32,7 @@ def private_settings(tmp_path_factory, monkeypatch, request):
     """Keep the developer's cache, rules, environments and TensorFlow variables out of every test."""
     private = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp())).resolve()
     for name in list(os.environ):
-        if name.startswith(STEERING_PREFIXES) or name in STEERING_NAMES:
+        if name.startswith(STEERING_PREFIXES) or name in (*STEERING_NAMES, *FLAG_NAMES):
             monkeypatch.delenv(name)
     folders = {"KITLOCK_CACHE_DIR": "cache", "KITLOCK_DATA_DIR": "data", "XDG_CONFIG_HOME": "config"}
     # Bazel would unpack itself again in every new home.
@@ -94,3 +98,14 @@ def on_cpu(small_python):
 def folder_with(tmp_path):
     """Makes a project of these files."""
     return lambda files, name="project": stand_in.write_files(tmp_path.resolve() / name, files)
+
+
+@pytest.fixture
+def precompiling_at_once(monkeypatch):
+    """Make precompiled headers at the end of a build and not in the background, so that a seed means one thing."""
+
+    def precompile(headers, environ):
+        for header in headers:
+            precompiler.make(header, environ)
+
+    monkeypatch.setattr(precompiled, "make_in_background", precompile)

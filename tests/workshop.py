@@ -64,8 +64,11 @@ def values_in(library, scratch):
 class Workshop:
     """The project in `top / "project"`, and all that it is built from in the folders beside it."""
 
-    def __init__(self, top):
+    def __init__(self, top, clang=None):
         self.top = top
+        self._cc = clang or Path(shutil.which("gcc"))
+        cxx = self._cc.with_name("clang++" if clang else "g++")
+        self._cxx_script = top / "bin" / cxx.name
         self.root = top / "project"
         self.python = stand_in.environment(top / "env")
         self.tensorflow = machines.site_packages(top / "env") / "tensorflow"
@@ -91,7 +94,7 @@ class Workshop:
             "found": (top / "late/found.h", self._define("FOUND")),
             "system": (top / "s1.h", self._define("SYSTEM")),
             "tensorflow": (self.tensorflow / "include/tensorflow/edition.h", self._define("TENSORFLOW")),
-            "compiler": (top / "bin/g++", lambda number: f'#!/bin/sh\nexec {_CXX} -DCOMPILER={number} "$@"\n'),
+            "compiler": (self._cxx_script, lambda number: f'#!/bin/sh\nexec {cxx} -DCOMPILER={number} "$@"\n'),
             "response": (top / "flags.rsp", lambda number: f"-DRESPONSE={number}\n"),
             "archive": (top / "lib-late/libarchive.a", lambda number: self.archive("archive", number)),
             "object": (top / "object.o", lambda number: self.object("object", number)),
@@ -105,9 +108,8 @@ class Workshop:
             self.set(name, 1)
         put(self.root / "package/__init__.py", "")
         put(top / "scripts/libscript.so", "INCLUDE inner.ld\n")
-        put(top / "bin/gcc", f'#!/bin/sh\nexec {shutil.which("gcc")} "$@"\n')
-        for name in ("gcc", "g++"):
-            (top / "bin" / name).chmod(0o755)
+        put(top / "bin" / self._cc.name, f'#!/bin/sh\nexec {self._cc} "$@"\n').chmod(0o755)
+        self._cxx_script.chmod(0o755)
         with (self.tensorflow / "include/tensorflow/core/framework/op.h").open("a") as header:
             header.write('#include "tensorflow/edition.h"\n')
         for name in ("op_kernel", "shape_inference", "common_shape_fns", "register_types"):
@@ -196,6 +198,3 @@ class Workshop:
         events = []
         self.build(events.append)
         return sorted(event.text for event in events if event.kind == "progress")
-
-
-_CXX = Path(shutil.which("g++"))

@@ -4,7 +4,7 @@ import click
 from click.testing import CliRunner
 
 from kitlock import Options
-from kitlock.cli.shared import EVERYTHING, shared_options
+from kitlock.cli.shared import EVERYTHING, PROFILE, shared_options
 from kitlock.model.plan import Fix
 
 EVERY_OPTION = Options(
@@ -15,6 +15,11 @@ EVERY_OPTION = Options(
     root="/image",
     locked=True,
     offline=True,
+    cuda_compiler="clang",
+    cpu_arch="x86-64-v3",
+    debug=True,
+    sanitize="address,undefined",
+    jobs=3,
 )
 
 
@@ -22,7 +27,7 @@ def test_the_command_line_reads_back_as_the_same_options():
     parsed = []
 
     @click.command()
-    @shared_options(*EVERYTHING)
+    @shared_options(*EVERYTHING, *PROFILE, "jobs")
     def command(options, **others):
         parsed.append(options)
 

@@ -24,6 +24,11 @@ def target():
 
 
 @pytest.fixture(scope="session")
+def clang():
+    return TOP / ".toolchains/clang-22/bin/clang"
+
+
+@pytest.fixture(scope="session")
 def options(target):
     (toolkit,) = target.parents[1].glob("lib/*/site-packages/nvidia/cu13")
     return Options(pins={"python": target, "cuda": toolkit}, gpu_arch="7.5,8.6")

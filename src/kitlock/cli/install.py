@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--yes", "-y", is_flag=True, help="Accept the licences, and install without asking.")
 @click.option("--list", "listing", is_flag=True, help="List the private prefixes.")
 @click.option("--remove", metavar="NAME", help="Delete a private prefix.")
-@shared_options(*PINS, *PLACES, "offline", "dry-run")
+@shared_options(*PINS, "cuda-compiler", "cpu-arch", *PLACES, "offline", "dry-run")
 def command(
     directory: str | None, yes: bool, listing: bool, remove: str | None, options: Options, dry_run: bool, as_json: bool
 ) -> None:

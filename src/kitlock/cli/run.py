@@ -8,7 +8,7 @@ import click
 
 from kitlock.api.run import run
 from kitlock.cli import json_output, results
-from kitlock.cli.shared import EVERYTHING, PROFILE, shared_options
+from kitlock.cli.shared import EVERYTHING, shared_options
 from kitlock.model.options import Options
 from kitlock.report.progress import showing_progress
 from kitlock.report.text import echo
@@ -16,7 +16,7 @@ from kitlock.report.text import echo
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.argument("arguments", nargs=-1, metavar="[-- COMMAND]")
-@shared_options(*EVERYTHING, *PROFILE)
+@shared_options(*EVERYTHING, "sanitize")
 def command(arguments: tuple[str, ...], options: Options, dry_run: bool, as_json: bool) -> None:
     """Run a project's own build with the chosen toolchain, and verify the op libraries that it makes.
 

@@ -27,7 +27,7 @@ _TOOLS_OF_OWN_BUILDS: tuple[Kind, ...] = ("cmake", "bazel")
 def plan_project(project: Project, context: ProjectContext, purpose: Purpose) -> tuple[Plan, Lock]:
     """Return the plan for a project, and the lock that records it."""
     if project.kind != "op":
-        _refuse_op_options(project.kind, context)
+        _refuse_op_options(project.kind, context, purpose)
     planned = _plan_from_lock(project, context, purpose)
     if planned:
         return planned
@@ -36,12 +36,14 @@ def plan_project(project: Project, context: ProjectContext, purpose: Purpose) ->
     return plan_variants(project.kind, variants, context, inventory)
 
 
-def _refuse_op_options(kind: str, context: ProjectContext) -> None:
+def _refuse_op_options(kind: str, context: ProjectContext, purpose: Purpose) -> None:
     """Raise InputError for an option that only kitlock's own build of an op can follow."""
     given = {
         "cuda-compiler clang": context.config.cuda_compiler == "clang",
         "cpu-arch": context.config.cpu_arch,
         "debug": context.options.debug,
+        # `run` and `env` only preload the runtime, which serves any project.
+        "sanitize": context.options.sanitize and purpose != "env",
     }
     for name, value in given.items():
         if value:

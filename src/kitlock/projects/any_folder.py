@@ -23,6 +23,7 @@ from kitlock.projects.own_build.project import MAKEFILES, OwnBuildProject
 from kitlock.projects.own_build.survey import Survey
 from kitlock.projects.own_build.toolchain import OwnToolchain
 from kitlock.projects.registry import recognise
+from kitlock.projects.support import sanitizers
 from kitlock.projects.support.drivers.environment import ToolEnvironment, without_drivers
 from kitlock.projects.support.drivers.journal import Journal
 from kitlock.util.cache import area_dir
@@ -117,10 +118,25 @@ class CommandProject:
         recipe = _with_environment(own, toolchain.environment)
         if not recipe.command:
             recipe = replace(recipe, command=_export_command(toolchain.environment))
+        recipe = self._with_sanitizers(recipe, plan, context)
         if self.argv is not None:
+            recipe = replace(recipe, notes=(*recipe.notes, *_notes_on_what_only_build_does(plan)))
             warnings = [*self.diagnosis(plan).warnings(), *self._stale_cmake_folders(toolchain)]
             recipe = replace(recipe, warnings=(*recipe.warnings, *warnings))
         return replace(recipe, notes=tuple(dict.fromkeys([*recipe.notes, *toolchain.notes()])))
+
+    def _with_sanitizers(self, recipe: Recipe, plan: Plan, context: BuildContext) -> Recipe:
+        """Add the variables with which a sanitized op loads. A command gets them unasked after such a build."""
+        profile = context.profile
+        notes = recipe.notes
+        if not profile.sanitizers and self.argv is not None and isinstance(self.project, OpProject):
+            profile = self.project.last_profile()
+            if profile.sanitizers:
+                notes += (
+                    f"the last build had --sanitize {','.join(profile.sanitizers)}, so the command gets that too",
+                )
+        variables = sanitizers.loading_variables(plan, profile, context.environ)
+        return replace(recipe, variables={**recipe.variables, **variables}, notes=notes)
 
     def diagnosis(self, plan: Plan) -> OwnBuildDiagnosis:
         return OwnBuildDiagnosis(self.survey, plan, self._started_files())
@@ -157,6 +173,15 @@ class CommandProject:
             if match and toolchain.drivers.identity not in match[1]:
                 warnings.append(f"{cache_file} keeps the compiler {match[1]}; delete it and run CMake again")
         return warnings
+
+
+def _notes_on_what_only_build_does(plan: Plan) -> list[str]:
+    notes = []
+    if plan.uses_gpu and plan.cuda_compiler == "clang":
+        notes.append("cuda-compiler is for `kitlock build`; a command gets nvcc, with clang as its host")
+    if plan.cpu_arch:
+        notes.append("cpu-arch is for `kitlock build`; a command's own flags decide for its processor")
+    return notes
 
 
 def _with_environment(recipe: Recipe, environment: ToolEnvironment) -> Recipe:

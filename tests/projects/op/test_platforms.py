@@ -66,7 +66,7 @@ def test_a_tensorflow_with_libcxx_gets_a_clang_that_has_it(nightly, project):
     assert "-stdlib=libc++" not in by_name["op.cu.cc"]
 
     put(project / "op.cu.cc", '#include "tensorflow/core/framework/op_kernel.h"')
-    with pytest.raises(InputError, match="which nvcc does not support"):
+    with pytest.raises(InputError, match="since nvcc cannot"):
         commands(project, nightly)
 
 

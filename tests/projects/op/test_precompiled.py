@@ -13,6 +13,8 @@ from kitlock.util import cache
 from tests.machines import put
 from tests.workshop import ALL_ONES, Workshop, rewrite
 
+AS_HEADER = ("-x", "c++-header")
+
 
 @pytest.fixture(autouse=True)
 def room_in_the_cache(private_settings, monkeypatch):
@@ -23,7 +25,7 @@ def room_in_the_cache(private_settings, monkeypatch):
 def header(tmp_path):
     put(tmp_path / "late/big.h", "#pragma once\nconstexpr int kValue = 1;\n")
     folder = cache.area_dir("headers") / ("0" * 12)
-    return PrecompiledHeader(folder, '#include "big.h"\n', argv=("g++", "-Iearly", "-Ilate"), cwd=tmp_path)
+    return PrecompiledHeader(folder, '#include "big.h"\n', argv=("g++", "-Iearly", "-Ilate", *AS_HEADER), cwd=tmp_path)
 
 
 @contextlib.contextmanager
@@ -54,7 +56,7 @@ def test_the_compilers_are_nice_within_the_callers_session_and_run_one_at_a_time
             print(os.nice(0), os.getsid(0), os.getppid(), file=open("seen", "a"))
         sys.exit("a.h:1: error: no")
     """
-    header = header._replace(argv=(sys.executable, "-c", script))
+    header = header._replace(argv=(sys.executable, "-c", script, *AS_HEADER), asked_driver=["g++", "-x", "c++"])
     headers = [header._replace(folder=header.folder.with_name(digit * 12)) for digit in "123"]
     with as_the_background_process():
         precompiled.make_in_background(headers, os.environ)
@@ -73,15 +75,15 @@ def test_the_compilers_are_nice_within_the_callers_session_and_run_one_at_a_time
 @pytest.mark.parametrize("changed", ["input", "hiding", "result", "record"])
 def test_a_header_that_is_stale_or_damaged_is_not_offered(header, changed):
     precompiler.make(header, os.environ)
-    assert precompiled.offer(header, []) and header.link.exists()
+    assert precompiled.offer([header], []) and header.link.exists()
     inputs = {"input": header.cwd / "late/big.h", "hiding": header.cwd / "early/big.h"}
     rewrite({**inputs, "result": header.file, "record": header.record}[changed], "changed")
-    assert not precompiled.offer(header, []) and not header.link.exists()
+    assert not precompiled.offer([header], []) and not header.link.exists()
 
 
 def test_a_header_that_changes_while_it_is_compiled_is_not_kept(header):
     script = 'g++ "$@" && case "$*" in *c++-header*) echo >>late/big.h;; esac'
-    precompiler.make(header._replace(argv=("sh", "-c", script, "sh", "-Ilate")), os.environ)
+    precompiler.make(header._replace(argv=("sh", "-c", script, "sh", "-Ilate", *AS_HEADER)), os.environ)
     assert not precompiled.is_up_to_date(header) and not header.file.exists()
 
 
@@ -101,7 +103,7 @@ def test_builds_use_the_header_only_while_it_is_right(tmp_path):
 
 def test_a_projects_own_version_of_a_header_rules_the_precompiled_one_out(header):
     precompiler.make(header, os.environ)
-    assert precompiled.offer(header, [put(header.cwd / "own/big.h").parent])
+    assert precompiled.offer([header], [put(header.cwd / "own/big.h").parent])
     assert not header.link.exists()
 
 

@@ -41,11 +41,7 @@ def test_the_flags_follow_the_installed_tensorflow(root, project):
     commands = compile_commands(project, root)
     for command in commands.values():
         assert {"-std=c++14", "-D_GLIBCXX_USE_CXX11_ABI=0", "-DGOOGLE_CUDA=1"} <= set(command)
-    assert [flag.rpartition("=")[2] for flag in commands["op.cu.cc"] if "gencode" in flag] == [
-        "sm_35",
-        "sm_80",
-        "compute_80",
-    ]
+    assert [flag.rpartition("=")[2] for flag in commands["op.cu.cc"] if "gencode" in flag] == ["sm_35", "compute_35"]
     assert finds(project, commands["op.cc"], "third_party/gpus/cuda/include/cuda.h")
 
 

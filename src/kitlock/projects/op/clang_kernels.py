@@ -30,6 +30,7 @@ def pass_flags(context: CommandContext, side: str, arch: GpuArch) -> list[str]:
         f"--cuda-gpu-arch=sm_{arch.number}",
         f"--cuda-path={context.toolkit_dir}",
         "-Wno-unknown-cuda-version",  # The solver has checked that the two go together.
+        "-fuse-cuid=none",  # It would be a hash of the command, and so differ between the passes.
     ]
 
 

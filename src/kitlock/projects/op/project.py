@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING
 from kitlock.config.settings import LibrarySettings, Settings
 from kitlock.model.install import CUDA_COMPONENTS
 from kitlock.model.plan import Plan
+from kitlock.model.profile import Profile
 from kitlock.model.request import BuildVariant
 from kitlock.model.work import Recipe
 from kitlock.projects.base import BuildContext, PlanContext
 from kitlock.projects.op.library import LIBRARY_KINDS, OpLibrary, default_name, merge_settings, names_a_file
-from kitlock.projects.op.recipe import OpBuild
+from kitlock.projects.op.recipe import LAST_SANITIZERS, OpBuild
 from kitlock.projects.op.sources import skipped_unasked
 from kitlock.projects.support.variants import op_variants
 from kitlock.sources.includes import SourceCache
+from kitlock.util.fs import read_text
 from kitlock.util.log import Logger
 
 if TYPE_CHECKING:
@@ -127,6 +129,10 @@ class OpProject:
             cuda_components=_cuda_components(self.libraries),
             prefers_system_compiler=any(library.uses_system_headers(self.cache) for library in self.libraries),
         )
+
+    def last_profile(self) -> Profile:
+        """Return the sanitizers of the latest build, whose libraries are the ones in place."""
+        return Profile.parse(debug=False, sanitize=read_text(self.work_dir / LAST_SANITIZERS).strip() or None)
 
     def porting(self, plan: Plan) -> Porting:
         return OpBuild(self, plan, self.work_dir).porting

@@ -15,6 +15,7 @@ from kitlock.knowledge.jobs import PRECOMPILING_COSTS, job_count
 from kitlock.knowledge.op_flags import dependency_include_dirs
 from kitlock.model.install import GPU_KINDS, TensorFlow
 from kitlock.model.plan import Plan
+from kitlock.model.profile import Profile
 from kitlock.model.work import GeneratedFiles, Recipe, SharedLibrary, Step
 from kitlock.projects.base import BuildContext
 from kitlock.projects.op import link, outputs, port_record, render, report, scheduling
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 
 #: Ninja's arguments that leave what it builds as it is: the numbers of jobs and failures, and verbosity.
 _HARMLESS_ARGUMENT = r"-[jlk]?[0-9.]*|[0-9.]+|-v|--verbose"
+#: In the release build's folder: the sanitizers of the latest build of any profile.
+LAST_SANITIZERS = "sanitizers.txt"
 
 
 class OpBuild:
@@ -110,7 +113,7 @@ class OpBuild:
             variables=op_toolchain.variables(self._plan),
             command=render.shell_command(edges, self._work_dir, inputs) if build.purpose == "env" else "",
             layout=GeneratedFiles(files={self._work_dir / "build.ninja": ninja_file, database_path: database}),
-            support=GeneratedFiles.joined([inputs, placement.generated, self._housekeeping()]),
+            support=GeneratedFiles.joined([inputs, placement.generated, self._housekeeping(build.profile)]),
             steps=steps,
             artifacts=artifacts,
             obsolete=(*placement.obsolete, *outputs.leftovers(self._work_dir, edges, inputs)),
@@ -200,9 +203,10 @@ class OpBuild:
             links={self._work_dir / name: target for name, target in links.items()},
         )
 
-    def _housekeeping(self) -> GeneratedFiles:
+    def _housekeeping(self, profile: Profile) -> GeneratedFiles:
         """Return the work folder's files that no command reads, and those that have to go."""
         files = {folder / ".gitignore": "*\n" for folder in (self._project.work_dir, self._work_dir)}
+        files[self._project.work_dir / LAST_SANITIZERS] = ",".join(profile.sanitizers)
         if self._project.ports:
             _, record = self._porting_and_record
             if record is not None:

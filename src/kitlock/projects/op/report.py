@@ -125,5 +125,4 @@ def load_warnings(loads: Sequence[LoadCall], root: Path, plan: Plan) -> Iterator
 def profile_notes(profile: Profile) -> list[str]:
     if "address" not in profile.sanitizers:
         return []
-    command = f"kitlock run --sanitize {','.join(profile.sanitizers)} -- python ..."
-    return [f"Python has to start with AddressSanitizer's runtime to load this build: {command}"]
+    return ["Python has to start with AddressSanitizer's runtime to load this build: kitlock run -- python ..."]

@@ -71,7 +71,10 @@ class OwnBuildProject:
     def variants(self, context: PlanContext) -> Sequence[BuildVariant]:
         variants = self.survey.variants(context, ["cmake"] if self.kind == "cmake" else [])
         # Inference has seen only a part of this build, whose other parts may use the system's libraries.
-        return [replace(variant, prefers_system_compiler=True) for variant in variants]
+        variants = [replace(variant, prefers_system_compiler=True, cuda_compiler="nvcc") for variant in variants]
+        if self.kind == "setuptools":  # It ends in a wheel, which is for other machines too.
+            return [replace(variant, prefers_one_arch=False) for variant in variants]
+        return variants
 
     def porting(self, plan: Plan) -> Porting:
         if self.survey.ops:

@@ -62,10 +62,8 @@ class Survey:
     def variants(self, context: PlanContext, needs: Sequence[Kind] = ()) -> list[BuildVariant]:
         """Return the variants of the folder's own build. `needs` are the tools that it is certain to start."""
         variants = self.ops.variants(context) if self.ops and not self._is_described else self._any_variants(context)
-        # Its build files may use a toolkit where the sources show no need of one.
-        flags = [pin.origin.text for pin in context.pins if pin.kind in GPU_KINDS and pin.origin.source == "flag"]
-        if flags or "cuda" in needs:
-            variants = _on_gpu_by_default(variants, f"asked for by {flags[0] if flags else 'the command'}")
+        if "cuda" in needs:
+            variants = _on_gpu_by_default(variants, "asked for by the command")
         return [self._with_tools(variant, context, needs) for variant in variants]
 
     @property

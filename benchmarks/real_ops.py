@@ -31,7 +31,8 @@ __global__ void Times(const float* x, float* y, int size) {{
 
 absl::Status LaunchTimes(const Eigen::GpuDevice& device, const float* x, float* y, int size) {{
   auto config = tensorflow::GetGpuLaunchConfig(size, device);
-  return tensorflow::GpuLaunchKernel(Times, config.block_count, config.thread_per_block, 0, device.stream(), x, y, size);
+  return tensorflow::GpuLaunchKernel(Times, config.block_count, config.thread_per_block, 0, device.stream(),
+                                     x, y, size);
 }}
 """
 #: For each of kitlock's builds: what it is compared with, and how many times quicker it has to be.
@@ -83,10 +84,8 @@ def time_twelve_files(python, folder):
     yield "make -j", measure("make", "-C", by_make, f"-j{CORES}")
 
     kitlock = [KITLOCK, "build", project, "--python", python, "--cpu", "--gcc", shutil.which("gcc")]
-    yield (
-        "twelve files, first build",
-        measure(*kitlock, environ={**os.environ, "KITLOCK_CACHE_DIR": str(folder / "cache")}),
-    )
+    environ = {**os.environ, "KITLOCK_CACHE_DIR": str(folder / "cache")}
+    yield "twelve files, first build", measure(*kitlock, environ=environ)
 
 
 def report(samples):

@@ -56,6 +56,8 @@ class Options:
         elif fix.gpu_arch:
             cpu = False
             gpu_arch = fix.gpu_arch
+        if fix.cuda_compiler == "nvcc":
+            pins.pop("clang", None)  # It was chosen for the kernels, and may be too new to be nvcc's host.
         pins.update(fix.pins.items())
         root = None if fix.install else self.root
         fixed = replace(self, pins=pins, gpu_arch=gpu_arch, root=root, cpu=cpu, locked=False)

@@ -288,5 +288,7 @@ def _combine(suggestion: Fix, conflict: Conflict) -> list[Suggestion]:
         if fix.cpu or not fix.pins.keys().isdisjoint(suggestion.pins):
             continue
         pins = {**suggestion.pins, **fix.pins}
-        combined.append(replace(fix, pins=pins, gpu_arch=fix.gpu_arch or suggestion.gpu_arch))
+        gpu_arch = fix.gpu_arch or suggestion.gpu_arch
+        cuda_compiler = suggestion.cuda_compiler or fix.cuda_compiler
+        combined.append(replace(fix, pins=pins, gpu_arch=gpu_arch, cuda_compiler=cuda_compiler))
     return combined

@@ -65,7 +65,9 @@ def _back_to_nvcc(
         if variant.cuda_compiler == "clang":
             with_gcc = tuple("gcc" if kind == "clang" else kind for kind in variant.kinds)
             with_nvcc += [replace(variant, cuda_compiler="nvcc", kinds=kinds) for kinds in (with_gcc, variant.kinds)]
-    if find_choice(inventory, with_nvcc, rules, request) is None:
+    # As in `Options.with_fix`, a flag that chose the clang goes too.
+    pins = tuple(pin for pin in request.pins if pin.kind != "clang" or pin.origin.source != "flag")
+    if find_choice(inventory, with_nvcc, rules, replace(request, pins=pins)) is None:
         return ()
     return (Fix(cuda_compiler="nvcc", why="compiles the kernels with nvcc"),)
 

@@ -59,5 +59,5 @@ def _jobs_for_each(jobs: int, header_count: int) -> int:
 
 
 def _head_start(jobs: int, costs: PrecompilingCosts) -> int:
-    """Return how many sources the other jobs can compile while one job makes a header."""
-    return (jobs - 1) * round(costs.making)
+    """Return how many sources the other jobs can finish while one job makes a header."""
+    return (jobs - 1) * math.floor(costs.making)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def command(
     directory: str | None, yes: bool, listing: bool, remove: str | None, options: Options, dry_run: bool, as_json: bool
 ) -> None:
-    """Fetch the missing CUDA, cuDNN, NCCL, gcc or Bazel into private prefixes.
+    """Fetch the missing CUDA, cuDNN, NCCL, gcc, clang, Bazel or CMake into private prefixes.
 
     They come from conda-forge, and need neither root nor conda. Outside a project, the pins say what to install.
 

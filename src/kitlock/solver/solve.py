@@ -138,7 +138,7 @@ def _make_plan(problem: ConstraintProblem, choice: Choice, first_tried: Constrai
         reasons["gpu_arch"] = f"from {request.gpu_archs_origin}"
     elif problem.variant.device == "gpu":
         archs, reasons["gpu_arch"] = _default_archs(problem, choice)
-        if problem.variant.prefers_one_arch and not request.is_for_others and len(archs) > 1:
+        if problem.variant.prefers_one_arch and not request.is_for_others and archs:
             archs = (replace(min(archs), form="compute"),)
             reasons["gpu_arch"] = "none was asked for, and no GPU was found; the oldest common one"
             notes.append(

@@ -147,3 +147,14 @@ def test_a_source_that_is_no_file_is_named(workstation, project, make):
         configure(project, Options(root=workstation))
     put(project / "kitlock.toml", 'exclude = ["odd.cc"]')
     assert configure(project, Options(root=workstation)).artifacts
+
+
+def test_without_a_gpu_or_a_request_there_is_one_architecture_with_ptx_and_a_note(workstation, project):
+    plan = configure(project, Options(root=workstation)).plan
+    assert [arch.form for arch in plan.gpu_archs] == ["compute"]
+    assert any("--gpu-arch" in note for note in plan.notes)
+
+
+def test_nvcc_works_on_several_architectures_at_once(workstation, project):
+    configure(project, Options(root=workstation, gpu_arch="7.5,8.6"))
+    assert "--threads" in ninja_file(project)

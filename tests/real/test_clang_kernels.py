@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from kitlock import BuildError, Options, build
+from kitlock.projects.op.clang_kernels import MARKER
 from tests import workshop_changes
 from tests.machines import put
 from tests.stand_in import op
@@ -61,6 +62,15 @@ def test_the_host_registers_what_the_device_code_defines(folder_with, small):
     defined = set(re.findall(r"(?m) (_Z\w+|weight)$", symbols))
     registered = set(re.findall(r'\.asciz\s+"(_Z\w+|weight)"', next(objects.glob("*.host.s")).read_text()))
     assert registered == defined and len(defined) == 6
+
+
+def test_the_address_sanitizer_guards_the_host_code_and_not_the_gpu_code(folder_with, small):
+    project = folder_with({"op.cc": op("A"), "kernels.cu": KERNELS + "int First(int* all) { return all[0]; }"})
+    (proof,) = build(project, replace(small, sanitize="address")).proofs
+    assert proof.gpu_code == ("sm_75", "compute_86", "sm_86")
+    assembly = next(project.glob("build/kitlock-*/objects/*.host.s")).read_text()
+    assert "__asan_report_load4" in assembly
+    assert not re.search(rf'"{MARKER}"\s+\.zero', assembly), "a red zone follows the marker"
 
 
 def test_a_source_that_only_nvcc_takes_gets_the_way_back(folder_with, small):

@@ -34,8 +34,13 @@ def pass_flags(context: CommandContext, side: str, arch: GpuArch) -> list[str]:
     ]
 
 
-def marker_flags() -> list[str]:
-    return ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", MARKER_FILE]
+def marker_flags(context: CommandContext) -> list[str]:
+    """Return the flags that make the host pass leave the marker."""
+    flags = ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", MARKER_FILE]
+    if "address" in context.profile.sanitizers:
+        # The sanitizer would forbid reads past the marker's length, which is where the GPU code ends up.
+        flags += ["-mllvm", "-asan-globals=0"]
+    return flags
 
 
 def assembling_edge(context: CommandContext, ptx: str, arch: GpuArch, flags: Sequence[str], shown: str) -> Edge:

@@ -166,7 +166,7 @@ class LibraryCompiler:
         first = [*sanitizers.compile_flags(self._plan, context.profile), "-fPIC"]
         first += clang_kernels.pass_flags(context, "host", archs[0])
         last = [self._standard_flag, *flags.host]
-        host_pass = _Pass("cuda", first, last, clang_kernels.marker_flags(), asked_flags=asked)
+        host_pass = _Pass("cuda", first, last, clang_kernels.marker_flags(context), asked_flags=asked)
         assembly = f"{output}.host.s"
         edges.append(self._compile_edge(source, assembly, host_pass))
         return [*edges, clang_kernels.packing_edge(context, source, assembly, code, output, shown)]

@@ -134,6 +134,5 @@ def test_another_spelling_of_the_architectures_is_no_change(project, workstation
 
 def test_architectures_that_nobody_asked_for_do_not_block_a_new_toolkit(project, workstation):
     machines.cuda(workstation / "opt/cuda-13.0", "13.0.88", archs="86 90")
-    for _ in range(2):
-        assert list(map(str, configure(project, Options(root=workstation)).plan.gpu_archs)) == ["8.0"]
-    assert list(map(str, configure(project, Options(root=workstation, pins={"cuda": "13"})).plan.gpu_archs)) == ["9.0"]
+    for pins, arch in (({}, "compute_80"), ({}, "compute_80"), ({"cuda": "13"}, "compute_90")):
+        assert list(map(str, configure(project, Options(root=workstation, pins=pins)).plan.gpu_archs)) == [arch]

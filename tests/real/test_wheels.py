@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from kitlock import configure, new
+from kitlock import Options, backend, configure, new
 from kitlock.formats.fatbin import read_gpu_archs
+from tests.stand_in import op
 
 pytestmark = pytest.mark.real
 
@@ -23,3 +25,14 @@ def test_a_new_project_becomes_a_wheel_that_passes_its_test_without_kitlock(tmp_
         assert "Requires-Dist: tensorflow==2.22.*" in wheel.read("my_op-0.1.0.dist-info/METADATA").decode()
     assert "sm_86" in map(str, read_gpu_archs(tmp_path / "site/my_op/_my_op_ops.so")), "the lock's architectures"
     subprocess.run([target, project / "tests/test_my_op.py"], env={"PYTHONPATH": str(tmp_path / "site")}, check=True)
+
+
+def test_a_wheel_keeps_a_wide_list_of_architectures(folder_with, options, target, tmp_path, monkeypatch):
+    files = {"my_op/__init__.py": "", "op.cc": op("A"), "kernel.cu": "__global__ void K() {}"}
+    project = folder_with({**files, "pyproject.toml": '[project]\nname = "my-op"\nversion = "1"\n'})
+    (local,) = configure(project, Options(pins=options.pins)).plan.gpu_archs
+    monkeypatch.chdir(project)
+    with zipfile.ZipFile(tmp_path / backend.build_wheel(str(tmp_path), {"python": str(target)})) as wheel:
+        (name,) = (name for name in wheel.namelist() if name.endswith(".so"))
+        library = Path(wheel.extract(name, tmp_path))
+    assert {arch.number for arch in read_gpu_archs(library)} > {local.number}

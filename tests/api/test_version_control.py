@@ -15,3 +15,10 @@ def test_a_project_is_told_once_what_to_commit(workstation, project):
     (project / "kitlock.lock").unlink()
     assert notes() == []
     assert not (project / ".gitignore").exists()
+
+
+def test_a_debug_builds_folder_is_named_whole(workstation, project):
+    events = []
+    configure(project, Options(root=workstation, debug=True), listener=events.append)
+    (note,) = (event.text for event in events if event.kind == "note")
+    assert note.endswith(".gitignore: build/kitlock/, build/kitlock-debug/, build/compile_commands.json")

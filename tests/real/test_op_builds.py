@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from kitlock import BuildError, Options, build, environment
+from kitlock import BuildError, Options, build, environment, run
 from tests.machines import put
 from tests.stand_in import commit_all, git
 
@@ -105,3 +105,12 @@ def test_interrupted_builds_and_two_at_once_leave_a_working_project(copy_example
     outputs = [run.communicate()[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs
     assert sum("compiling scale.cc" in output for output in outputs) == 1
+
+
+def test_the_example_runs_under_both_sanitizers(copy_example, options, capfd):
+    project = copy_example()
+    (proof,) = build(project, replace(options, gpu_arch="8.6", debug=True, sanitize="address,undefined")).proofs
+    program = "import sys, tensorflow as tf; print(tf.load_op_library(sys.argv[1]).scale([2.0], factor=2.5).numpy())"
+    run(["python", "-c", program, proof.artifact], project)
+    printed = capfd.readouterr()
+    assert "[5.]" in printed.out and "runtime error" not in printed.err

@@ -84,6 +84,12 @@ def framework_link_flag(library: Path) -> str:
     return f"-l:{library.name}"
 
 
+def compiler_command(plan: Plan, program: Path) -> list[str]:
+    if "xcode" in plan.selected:
+        return list(xcrun_command(plan, program))
+    return [str(program)]
+
+
 def xcrun_command(plan: Plan, program: Path) -> tuple[str, ...]:
     """Return the words that start one of Xcode's compilers for TensorFlow's processor, which Rosetta may hide."""
     command = ["env", f"DEVELOPER_DIR={plan.compiler.path}", "xcrun", program.name]

@@ -20,6 +20,8 @@ _RUNTIMES = {
 }
 #: Python and TensorFlow keep memory to the end, and are not instrumented. The CUDA driver maps the shadow gap.
 _ASAN_OPTIONS = "detect_leaks=0:detect_container_overflow=0:new_delete_type_mismatch=0:protect_shadow_gap=0"
+#: With any of these, gcc does not compile Abseil's hash tables: https://github.com/abseil/abseil-cpp/issues/1634
+_CHECKS_THAT_BREAK_ABSEIL = ("null", "nonnull-attribute", "returns-nonnull-attribute")
 
 
 def compile_flags(plan: Plan, profile: Profile) -> list[str]:
@@ -32,6 +34,8 @@ def compile_flags(plan: Plan, profile: Profile) -> list[str]:
         flags += ["-DNDEBUG_SANITIZER", *(["-U__SANITIZE_ADDRESS__"] if "gcc" in plan.selected else [])]
     if "undefined" in profile.sanitizers:
         flags.append("-fno-sanitize=vptr")  # It needs type information that TensorFlow does not export.
+        if "gcc" in plan.selected:
+            flags += [f"-fno-sanitize={check}" for check in _CHECKS_THAT_BREAK_ABSEIL]
     return flags
 
 

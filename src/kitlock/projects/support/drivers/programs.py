@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kitlock.model.install import COMPILERS
 from kitlock.model.plan import Plan
-from kitlock.projects.support.drivers.script import compiler_command
+from kitlock.projects.support.op_toolchain import compiler_command
 
 _MPI_PROGRAMS = ("mpicc", "mpicxx", "mpic++", "mpiCC", "mpiexec", "mpirun")
 

@@ -41,8 +41,8 @@ def common_settings(plan: Plan, flags: OpFlags) -> DriverSettings:
     assert compiler.cxx
     cuda = plan.require("cuda", Cuda) if plan.uses_gpu else None
     return {
-        "cc": compiler_command(plan, compiler.cc),
-        "cxx": compiler_command(plan, compiler.cxx),
+        "cc": op_toolchain.compiler_command(plan, compiler.cc),
+        "cxx": op_toolchain.compiler_command(plan, compiler.cxx),
         "host_compiler": str(compiler.cxx),
         "host_variables": [f"{name}={value}" for name, value in sdk_variables(compiler).items()],
         "standard": str(flags.standard),
@@ -50,12 +50,6 @@ def common_settings(plan: Plan, flags: OpFlags) -> DriverSettings:
         "nvcc": str(cuda.main_file) if cuda else "",
         "architectures": op_toolchain.gencode_flags(plan.gpu_archs),
     }
-
-
-def compiler_command(plan: Plan, program: Path) -> list[str]:
-    if "xcode" in plan.selected:
-        return list(op_toolchain.xcrun_command(plan, program))
-    return [str(program)]
 
 
 def dependency_include_flags(plan: Plan) -> list[str]:

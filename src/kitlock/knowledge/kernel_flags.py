@@ -12,7 +12,7 @@ from kitlock.knowledge.schema import Regex, Template, Vocabulary, load_table
 from kitlock.model.errors import InputError
 from kitlock.model.install import Install
 
-VOCABULARY = Vocabulary(versions=("cuda",), facts=("value",))
+VOCABULARY = Vocabulary(versions=("cuda", "clang"), facts=("value",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +37,7 @@ class KernelFlagsTable:
 
     nvcc_threads: Capability
     fatbinary_image3: Capability
+    clang_guards_libstdcxx: Capability
     option: tuple[NvccOption, ...]
 
 
@@ -61,6 +62,11 @@ def nvcc_takes_threads(cuda: Install) -> bool:
 
 def fatbinary_needs_image3(cuda: Install) -> bool:
     return kernel_flags_table().fatbinary_image3.when.holds({"cuda": cuda.version})
+
+
+def clang_guards_libstdcxx(clang: Install) -> bool:
+    """Whether clang itself keeps CUDA's `__noinline__` macro out of libstdc++'s headers."""
+    return kernel_flags_table().clang_guards_libstdcxx.when.holds({"clang": clang.version})
 
 
 def translate_for_clang(nvcc_flags: Sequence[str]) -> ClangFlags:

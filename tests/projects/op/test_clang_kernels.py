@@ -1,8 +1,11 @@
 """Choosing, locking and leaving the clang route, on a mock machine. `tests/real` compiles with it."""
 
+import subprocess
+
 import pytest
 
 from kitlock import ConflictError, LockError, Options, configure
+from kitlock.projects.op.commands import LIBSTDCXX_GUARDS
 from tests import machines
 from tests.machines import put
 
@@ -49,3 +52,17 @@ def test_without_a_clang_the_fix_installs_one(workstation, project, cli):
     result = cli("configure", project, "--root", workstation, "--cuda-compiler", "clang", "--json")
     installing = [fix["arguments"] for fix in result.document["fixes"] if "kitlock install" in fix["command"]]
     assert "--cuda-compiler" in installing[0] and "--clang" in installing[0]
+
+
+@pytest.mark.parametrize(("clang", "is_guarded"), [("16", True), ("22", False)])
+def test_only_an_old_clang_gets_guards_for_libstdcxx(machine, project, clang, is_guarded):
+    configure(project, Options(root=machine, pins={"clang": clang}, cuda_compiler="clang"))
+    assert any(project.glob("build/kitlock/include/*/bits/shared_ptr_base.h")) == is_guarded
+
+
+def test_the_guards_keep_cudas_macro_from_libstdcxx_and_then_restore_it():
+    source = (
+        "#define __noinline__ __attribute__((noinline))\n#include <memory>\n#include <string>\n__noinline__ int f();"
+    )
+    command = ["g++", "-fsyntax-only", "-std=c++17", "-isystem", LIBSTDCXX_GUARDS.parent, "-x", "c++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)

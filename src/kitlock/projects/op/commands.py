@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from kitlock.knowledge.kernel_flags import clang_guards_libstdcxx
 from kitlock.knowledge.op_flags import op_flags
 from kitlock.model.install import Cuda, TensorFlow
 from kitlock.model.plan import Plan
@@ -23,6 +24,8 @@ CommandLine = tuple[str, ...]
 _TOOLKIT = ".toolkit"
 #: clang includes this header of cuRAND's in every CUDA source, though it uses nothing of it.
 _CURAND_HEADER = "curand_mtgp32_kernel.h"
+#: Headers that go in front of those of libstdc++ that an old clang cannot compile as CUDA.
+LIBSTDCXX_GUARDS = Path(__file__).parent / "old_clang/bits"
 
 
 class Edge(NamedTuple):
@@ -75,6 +78,8 @@ class CommandContext:
         links = op_toolchain.header_links(plan)
         if plan.uses_gpu and plan.cuda_compiler == "clang":
             links |= _links_for_clang(plan.require("cuda", Cuda))
+            if not clang_guards_libstdcxx(plan.compiler):
+                links["bits"] = LIBSTDCXX_GUARDS
         #: Named for its links, so that those of an earlier plan are never on the include path.
         self.header_dir = f"include/{digest(links)}"
         #: On the clang route, the toolkit in the layout that clang expects.

@@ -1,5 +1,6 @@
 """Kernels compiled by a real clang, beside a real nvcc. None runs on a GPU."""
 
+import os
 import random
 import re
 import subprocess
@@ -62,6 +63,27 @@ def test_the_host_registers_what_the_device_code_defines(folder_with, small):
     defined = set(re.findall(r"(?m) (_Z\w+|weight)$", symbols))
     registered = set(re.findall(r'\.asciz\s+"(_Z\w+|weight)"', next(objects.glob("*.host.s")).read_text()))
     assert registered == defined and len(defined) == 6
+
+
+def test_every_architecture_has_cubs_kernels_under_the_hosts_names(folder_with, small):
+    kernel = """
+        #include <cub/device/device_reduce.cuh>
+        void Sum(void* room, size_t& size, float* x) { cub::DeviceReduce::Sum(room, size, x, x, 4); }
+    """
+    project = folder_with({"op.cc": op("A"), "sum.cu": kernel})
+    build(project, small)
+    objects = project / "build/kitlock/objects"
+    registered = set(re.findall(r'\.asciz\s+"(_ZN3cub\w+Kernel\w+)"', next(objects.glob("*.host.s")).read_text()))
+    defined = [set(re.findall(r"\.entry (\w+)", ptx.read_text())) for ptx in objects.glob("*.ptx")]
+    assert registered and defined == [registered, registered]
+
+
+def test_nvccs_flags_for_streams_and_for_the_host_work(folder_with, small):
+    project = folder_with({"op.cc": op("A"), "kernels.cu": KERNELS})
+    environ = {**os.environ, "NVCCFLAGS": "--default-stream per-thread -lineinfo -Xcompiler -O0,-g,-flto"}
+    build(project, replace(small, environ=environ))
+    assembly = next(project.glob("build/kitlock/objects/*.host.s")).read_text()
+    assert "cudaLaunchKernel_ptsz" in assembly and "cudaMemcpyToSymbol_ptds" in assembly
 
 
 def test_the_address_sanitizer_guards_the_host_code_and_not_the_gpu_code(folder_with, small):
@@ -145,6 +167,7 @@ def test_each_edit_reaches_the_device_code(tmp_path, by_clang, precompiling_at_o
     workshop.set("kernel", 2)
     assert workshop.number_in_the_kernel() == 111112
     assert len(list(workshop.root.glob("build/kitlock/headers/kernel*.gch"))) == 2, "both passes use a header"
+    assert len(list(workshop.root.glob("build/kitlock/headers/*.gch"))) > 2, "and so do the other sources"
     for name, number in (("kernel header", 111122), ("device only", 111222), ("tensorflow", 121222)):
         workshop.set(name, 2)
         assert workshop.number_in_the_kernel() == number

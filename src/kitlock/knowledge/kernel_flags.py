@@ -22,8 +22,10 @@ class NvccOption:
     names: tuple[str, ...]
     #: The values that the row is for. None for an option that takes no value.
     value: Regex | None = None
-    #: True where the value is a list with commas or spaces, and the flags are for each of its items.
-    is_list: bool = False
+    #: Where the value is a list, the characters between its items. The flags are then for each item.
+    separators: str = ""
+    #: The items that the device passes do not get.
+    host_only: Regex | None = None
     #: The flags for both of clang's passes, for only one of them, and for ptxas.
     both: tuple[Template, ...] = ()
     host: tuple[Template, ...] = ()
@@ -75,12 +77,20 @@ def translate_for_clang(nvcc_flags: Sequence[str]) -> ClangFlags:
     pending = list(nvcc_flags)
     while pending:
         row, value = _take_option(pending)
-        for item in value.replace(",", " ").split() if row.is_list else [value]:
+        for item in _items(value, row.separators) if row.separators else [value]:
             facts = {"value": item}
             flags.host += [template.fill(facts) for template in (*row.both, *row.host)]
+            if row.host_only and re.fullmatch(row.host_only, item):
+                continue
             flags.device += [template.fill(facts) for template in (*row.both, *row.device)]
             flags.ptxas += [template.fill(facts) for template in row.ptxas]
     return flags
+
+
+def _items(value: str, separators: str) -> list[str]:
+    """Split a list as nvcc does: not inside double quotes, and not at a comma that follows a backslash."""
+    items = re.findall(rf'(?:"[^"]*"|\\,|[^{separators}])+', value)
+    return [item.replace("\\,", ",") for item in items]
 
 
 def _take_option(pending: list[str]) -> tuple[NvccOption, str]:

@@ -178,7 +178,10 @@ class CommandProject:
 def _notes_on_what_only_build_does(plan: Plan) -> list[str]:
     notes = []
     if plan.uses_gpu and plan.cuda_compiler == "clang":
-        notes.append("cuda-compiler is for `kitlock build`; a command gets nvcc, with clang as its host")
+        notes.append(
+            "cuda-compiler is for `kitlock build`; a command gets nvcc, with clang as its host. "
+            "If nvcc refuses this clang, --cuda-compiler nvcc chooses a pair that fits"
+        )
     if plan.cpu_arch:
         notes.append("cpu-arch is for `kitlock build`; a command's own flags decide for its processor")
     return notes

@@ -1,5 +1,6 @@
 """Failed op builds, with a real compiler: the true cause, and a fix that works."""
 
+import os
 import shlex
 from dataclasses import replace
 
@@ -20,6 +21,12 @@ def failure(folder_with, on_cpu):
         return caught.value
 
     return run
+
+
+@pytest.mark.parametrize(("name", "flags"), [("CXXFLAGS", "-g -fbogus"), ("LDFLAGS", "-Wl,--bogus")])
+def test_an_unknown_option_is_traced_to_its_variable(failure, on_cpu, name, flags):
+    error = failure({"a.cc": op("A")}, replace(on_cpu, environ={**os.environ, name: flags}))
+    assert [finding.summary.split()[0] for finding in error.findings] == [name]
 
 
 def test_only_the_first_error_is_shown(failure):

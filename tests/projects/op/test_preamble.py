@@ -36,6 +36,9 @@ def preamble_of(tmp_path):
         (f"#undef NDEBUG\n{OP}", None),
         (f"namespace own {{\n{OP}}}\n", None),
         (f"#pragma pack(1)\n{OP}", None),
+        (f"#include <elsewhere.h>\n{OP}", None),
+        (f'#define CONFIG "own.h"\n#include CONFIG\n{OP}', None),
+        (f"#include <math.h>\n#include <cuda_runtime.h>\n{OP}#include <elsewhere.h>\n", ()),
         ("#include <vector>\n", None),
     ],
 )

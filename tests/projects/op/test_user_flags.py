@@ -21,6 +21,33 @@ def test_flags_are_split_as_a_shell_would_and_paths_start_at_the_project(tmp_pat
         UserFlags.read({"CXXFLAGS": "-D'open"}, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("libx.a missing.a", "{0}/libx.a missing.a"),
+        ("-Wl,--version-script=v.map", "-Xlinker --version-script={0}/v.map"),
+        ("-Wl,-Llib,-T,s.ld", "-Xlinker -L{0}/lib -Xlinker -T -Xlinker {0}/s.ld"),
+        ("-Wl,-soname,libx.a -Wl,-rpath,$ORIGIN", "-Wl,-soname,libx.a -Wl,-rpath,$ORIGIN"),
+    ],
+)
+def test_the_linkers_files_start_at_the_project(tmp_path, given, expected):
+    (tmp_path / "libx.a").touch()
+    assert " ".join(UserFlags.read({"LDFLAGS": given}, tmp_path).link) == expected.format(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("-std c++14 -D _GLIBCXX_USE_CXX11_ABI=0 -D A", ("-D", "A")),
+        ("-Xcompiler -std=c++14 -w", ("-w",)),
+        ("-Xcompiler=-Wall,-std=c++14,-g", ("-Xcompiler", "-Wall,-g")),
+        ("--compiler-options '-Wall -D_GLIBCXX_USE_CXX11_ABI=0'", ("--compiler-options", "-Wall")),
+    ],
+)
+def test_the_standard_and_the_abi_are_left_out_in_every_spelling(tmp_path, given, kept):
+    assert UserFlags.read({"NVCCFLAGS": given}, tmp_path).nvcc == kept
+
+
 def test_tensorflows_standard_and_abi_win_with_a_note(tmp_path):
     flags = UserFlags.read({"CXXFLAGS": "-std=c++11 -g -D_GLIBCXX_USE_CXX11_ABI=0"}, tmp_path)
     assert flags.cxx == ("-g",)

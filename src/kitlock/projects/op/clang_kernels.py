@@ -25,18 +25,24 @@ _DEBIAN_PROGRAMS = "lib/nvidia-cuda-toolkit/bin"
 
 def pass_flags(context: CommandContext, side: str, arch: GpuArch) -> list[str]:
     """Return the flags that select the `host` or the `device` pass."""
+    numbers = sorted({other.major * 100 + other.minor * 10 for other in context.plan.gpu_archs})
     return [
         f"--cuda-{side}-only",
         f"--cuda-gpu-arch=sm_{arch.number}",
         f"--cuda-path={context.toolkit_dir}",
         "-Wno-unknown-cuda-version",  # The solver has checked that the two go together.
         "-fuse-cuid=none",  # It would be a hash of the command, and so differ between the passes.
+        *("-Xclang", "-fcuda-allow-variadic-functions"),  # libcu++ declares some, which clang 16 would refuse.
+        # CUB's and Thrust's kernels have this list in their names. clang would give each pass only its own part.
+        "-U__CUDA_ARCH_LIST__",
+        f"-D__CUDA_ARCH_LIST__={','.join(map(str, numbers))}",
     ]
 
 
 def marker_flags(context: CommandContext) -> list[str]:
     """Return the flags that make the host pass leave the marker."""
     flags = ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", MARKER_FILE]
+    flags.append("-fno-lto")  # With a user's -flto, the output would not be assembly.
     if "address" in context.profile.sanitizers:
         # The sanitizer would forbid reads past the marker's length, which is where the GPU code ends up.
         flags += ["-mllvm", "-asan-globals=0"]

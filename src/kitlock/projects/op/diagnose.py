@@ -25,6 +25,7 @@ from kitlock.projects.op.missing_headers import (
 from kitlock.projects.op.requirement import unmet_requirement
 from kitlock.projects.op.sources import is_gpu_source
 from kitlock.projects.op.tree import Tree
+from kitlock.projects.op.user_flags import FLAG_VARIABLES
 from kitlock.projects.support.blockers import blocker_diagnostics
 from kitlock.projects.support.macros import device_macros
 from kitlock.sources.conditions import regions
@@ -46,6 +47,9 @@ _UNDEFINED_SYMBOL = re.compile(r"undefined symbol: (\w+)")
 _UNDECLARED_MACRO = re.compile(
     r"error: (?:use of undeclared )?(?:identifier )?\W([A-Z][A-Z0-9_]+)\W(?: was not declared| is undefined|$)",
     re.MULTILINE,
+)
+_UNKNOWN_OPTION = re.compile(
+    r"(?:unrecognized (?:command.line )?option|unknown argument:?|Unknown option) \W(-[\w=+.,-]+)"
 )
 _FAILED_OUTPUT = re.compile(r"(?m)^FAILED: (?:\[code=[0-9]+\] )?(\S+)")
 _DEFINED_TWICE = re.compile(r"multiple definition of [`']([^'\n]+)'")
@@ -105,7 +109,7 @@ class OpDiagnosis:
     def causes(self, error: BuildError) -> list[Diagnostic]:
         """Return what the first error shows, where that is about the project and not the toolchain."""
         output = error.details
-        if diagnostic := self._rejected_by_clang(error):
+        if diagnostic := self._unknown_flag_in_a_variable(output) or self._rejected_by_clang(error):
             return [diagnostic]
         if header := self._header_not_found(output):
             return explain_missing_headers([header], self.root, self.plan)
@@ -126,6 +130,17 @@ class OpDiagnosis:
             return []
         diagnostic = unmet_requirement(self.root, self.plan.selected["tensorflow"])
         return [diagnostic] if diagnostic else []
+
+    def _unknown_flag_in_a_variable(self, output: str) -> Diagnostic | None:
+        match = _UNKNOWN_OPTION.search(output)
+        if match is None:
+            return None
+        for name in FLAG_VARIABLES:
+            if match[1] in re.split(r"""[\s,'"]+""", self.environ.get(name, "")):
+                summary = f"{name} has the option {match[1]}, which this toolchain does not know"
+                advice = f"Take it out of {name}, or choose a compiler that has it."
+                return Diagnostic.advising("wrong-target-or-flag", summary, f"{name}={self.environ[name]}", advice)
+        return None
 
     def _rejected_by_clang(self, error: BuildError) -> Diagnostic | None:
         """Offer nvcc for a kernel that clang has failed on, unless a quick trial shows that nvcc fails too."""

@@ -18,8 +18,9 @@ from kitlock.util.log import Logger
 
 log = Logger(__name__)
 
-#: clang's driver has no language for a CUDA header, so its compiler is asked directly.
-_CLANG_FLAGS = {"c++": ("-x", "c++-header"), "cuda": ("-S", "-Xclang", "-emit-pch", "-x", "cuda")}
+#: clang's driver has no language for a CUDA header, so its compiler is asked directly. Without -c, it would also
+#: try to link, because conda's configuration file gives it linker flags.
+_CLANG_FLAGS = {"c++": ("-c", "-x", "c++-header"), "cuda": ("-S", "-Xclang", "-emit-pch", "-x", "cuda")}
 #: With it clang instantiates the headers' own templates once, and not again for each source.
 _INSTANTIATING = ("-fpch-instantiate-templates", 11)
 

@@ -13,10 +13,15 @@ from typing import NamedTuple
 from kitlock.model.errors import InputError
 
 _CACHES = ("ccache", "sccache")
-_FLAG_VARIABLES = ("CPPFLAGS", "CFLAGS", "CXXFLAGS", "NVCCFLAGS", "LDFLAGS")
+FLAG_VARIABLES = ("CPPFLAGS", "CFLAGS", "CXXFLAGS", "NVCCFLAGS", "LDFLAGS")
 #: TensorFlow decides these. A variable is meant for every project, and conda's compilers have set a standard in it.
 _IMPOSED = re.compile(r"--?std=(c|gnu)\+\+\w+|-[DU]_GLIBCXX_USE_CXX11_ABI(=.*)?")
+#: What joins these options to a value that is a word of its own.
+_JOINTS = {"-D": "", "-U": "", "-std": "=", "--std": "="}
+_HOST_OPTIONS = ("-Xcompiler", "--compiler-options")
 _PATH_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-include", "-I", "-L")
+_LINKER_SCRIPT_OPTIONS = ("--version-script", "-version-script", "--dynamic-list", "--script", "-T")
+_LINKED_FILE = re.compile(r"[^-@].*\.(a|o|dylib|so(\.[0-9]+)*)")
 
 
 class UserFlags(NamedTuple):
@@ -35,12 +40,12 @@ class UserFlags(NamedTuple):
         """Read the variables. A relative path in them starts at `directory`, as it would for make."""
         flags = {}
         notes = []
-        for name in _FLAG_VARIABLES:
-            words = _with_absolute_paths(_split(name, environ.get(name, "")), directory)
-            flags[name] = tuple(word for word in words if not _IMPOSED.fullmatch(word))
-            if dropped := [word for word in words if _IMPOSED.fullmatch(word)]:
+        for name in FLAG_VARIABLES:
+            kept, dropped = _without_imposed(_split(name, environ.get(name, "")))
+            flags[name] = tuple(_with_absolute_paths(kept, directory))
+            if dropped:
                 notes.append(f"{' '.join(dropped)} in {name} is left out, since the op has to match TensorFlow")
-        if used := [name for name in _FLAG_VARIABLES if flags[name]]:
+        if used := [name for name in FLAG_VARIABLES if flags[name]]:
             notes.insert(0, f"adding the flags in {', '.join(used)}")
         launcher = _find_launcher(environ, directory, launcher_setting)
         if launcher:
@@ -67,6 +72,29 @@ def _split(name: str, text: str) -> list[str]:
         raise InputError(f"{name} cannot be split into arguments: {str(error).lower()}") from error
 
 
+def _without_imposed(words: list[str]) -> tuple[list[str], list[str]]:
+    """Return the words to keep, and the options that set the standard or the ABI."""
+    kept: list[str] = []
+    dropped = []
+    pending = list(words)
+    while pending:
+        word = pending.pop(0)
+        option, sign, value = word.partition("=")
+        if word in _JOINTS and pending and _IMPOSED.fullmatch(word + _JOINTS[word] + pending[0]):
+            dropped.append(f"{word} {pending.pop(0)}")
+        elif _IMPOSED.fullmatch(word):
+            dropped.append(word)
+        elif option in _HOST_OPTIONS and (sign or pending):
+            value = value if sign else pending.pop(0)
+            for_host, dropped_for_host = _without_imposed(re.findall(r"[^,\s]+", value))
+            dropped += dropped_for_host
+            if for_host:
+                kept += [option, ",".join(for_host) if dropped_for_host else value]
+        else:
+            kept.append(word)
+    return kept, dropped
+
+
 def _with_absolute_paths(words: list[str], directory: Path) -> list[str]:
     """The commands run in the build folder, where a relative path would lead elsewhere."""
     result = []
@@ -78,9 +106,30 @@ def _with_absolute_paths(words: list[str], directory: Path) -> list[str]:
             result.append(word if is_searched else os.path.join(directory, word))
         elif option and word != option and not word.startswith(f"{option}="):
             result.append(option + os.path.join(directory, word.removeprefix(option)))
+        elif word.startswith("-Wl,"):
+            result += _linker_words_with_absolute_paths(word, directory)
+        elif previous in _LINKER_SCRIPT_OPTIONS or _is_linked_file(previous, word, directory):
+            result.append(os.path.join(directory, word))
+        elif word.partition("=")[0] in _LINKER_SCRIPT_OPTIONS and "=" in word:
+            option, _, script = word.partition("=")
+            result.append(f"{option}={os.path.join(directory, script)}")
         else:
             result.append(word)
     return result
+
+
+def _is_linked_file(previous: str, word: str, directory: Path) -> bool:
+    is_a_name = previous in ("-soname", "-h", "-install_name", "-l", "-D")
+    return not is_a_name and _LINKED_FILE.fullmatch(word) is not None and os.path.isfile(directory / word)
+
+
+def _linker_words_with_absolute_paths(word: str, directory: Path) -> list[str]:
+    items = word.split(",")[1:]
+    changed = _with_absolute_paths(items, directory)
+    if changed == items:
+        return [word]
+    # The folder's name may have a comma, at which -Wl would split it.
+    return [part for item in changed for part in ("-Xlinker", item)]
 
 
 def _find_launcher(environ: Mapping[str, str], directory: Path, setting: str | None) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ _OTHER_PLATFORMS = (
 _LINUX = ("__linux__", "__unix__")
 _APPLE = ("__APPLE__", "__MACH__")
 _CUDA = ("GOOGLE_CUDA", "__CUDACC__", "__NVCC__", "__CUDA_ARCH__")
+_ONLY_NVCCS = ("__NVCC__", "__CUDACC_VER_MAJOR__", "__CUDACC_VER_MINOR__")
 
 
 def macro_name(define: str) -> str:
@@ -59,4 +60,6 @@ def port_target(plan: Plan, macros: Macros) -> PortTarget:
 def plan_macros(plan: Plan) -> Macros:
     """Return the macros that are known for every source of a plan, with the versions of TensorFlow and CUDA."""
     macros = device_macros(plan.uses_gpu, is_macos=plan.host.os == "macos")
+    if plan.cuda_compiler == "clang":
+        macros = with_defines(macros, (), undefined=_ONLY_NVCCS)
     return port_target(plan, macros).known_macros

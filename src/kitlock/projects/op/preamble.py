@@ -77,7 +77,7 @@ class Preambles:
         tested: set[str] = set()
         preamble = None
         is_past_an_include = False
-        is_past_a_barrier = False
+        barrier = None  # The first directive that no precompiled header may be moved in front of.
         for line in self._expand(source):
             macro = re.split(r"\W", line.argument)[0]
             if line.name == "include":
@@ -85,12 +85,17 @@ class Preambles:
                 is_past_an_include |= not _STANDARD_HEADER.fullmatch(line.argument)
                 # A header that a macro names, or that nobody knows, has not been read and may define anything.
                 provider = provider_of(name) if line.argument.startswith(("<", '"')) else None
-                is_past_a_barrier |= provider is None
+                if provider is None:
+                    barrier = barrier or line
                 if provider != "tensorflow" or name in headers:
                     continue
                 if line.is_nested:
                     return _refuse(source, f"it includes {name} inside braces")
-                if line.is_certain and not is_past_a_barrier:
+                if barrier:
+                    log.debug(
+                        "%s is not precompiled for %s, after #%s %s", name, source, barrier.name, barrier.argument
+                    )
+                elif line.is_certain:
                     headers.append(name)
                     sorted_defines = tuple(sorted(defines.values()))
                     preamble = Preamble(sorted_defines, tuple(headers), frozenset(own_macros), frozenset(tested))
@@ -98,7 +103,8 @@ class Preambles:
                 tested.update(_tested_in(line.argument) - own_macros - defines.keys())
             elif line.name == "pragma":
                 # It may change how the headers after it are compiled, as `pack` does.
-                is_past_a_barrier |= not _HARMLESS_PRAGMA.match(line.argument)
+                if not _HARMLESS_PRAGMA.match(line.argument):
+                    barrier = barrier or line
             elif _INCLUDE_GUARD.fullmatch(line.argument) or defines.get(macro) == line.argument:
                 continue
             elif not configures_headers(macro):

@@ -18,8 +18,8 @@ from kitlock.util.log import Logger
 
 log = Logger(__name__)
 
-#: clang's driver has no language for a CUDA header, so its compiler is asked directly. Without -c, it would also
-#: try to link, because conda's configuration file gives it linker flags.
+#: clang's driver has no language for a CUDA header, so its compiler is asked directly. A C++ header needs -c,
+#: or the linker flags in conda's configuration file would make clang try to link.
 _CLANG_FLAGS = {"c++": ("-c", "-x", "c++-header"), "cuda": ("-S", "-Xclang", "-emit-pch", "-x", "cuda")}
 #: With it clang instantiates the headers' own templates once, and not again for each source.
 _INSTANTIATING = ("-fpch-instantiate-templates", 11)

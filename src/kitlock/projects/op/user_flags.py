@@ -100,6 +100,7 @@ def _with_absolute_paths(words: list[str], directory: Path) -> list[str]:
     result = []
     for previous, word in zip(["", *words], words, strict=False):
         option = next((option for option in (*_PATH_OPTIONS, "@") if word.startswith(option)), None)
+        name, sign, value = word.partition("=")
         if previous in _PATH_OPTIONS:
             # A forced include may also be found on the include path.
             is_searched = previous == "-include" and not (directory / word).exists()
@@ -110,9 +111,8 @@ def _with_absolute_paths(words: list[str], directory: Path) -> list[str]:
             result += _linker_words_with_absolute_paths(word, directory)
         elif previous in _LINKER_SCRIPT_OPTIONS or _is_linked_file(previous, word, directory):
             result.append(os.path.join(directory, word))
-        elif word.partition("=")[0] in _LINKER_SCRIPT_OPTIONS and "=" in word:
-            option, _, script = word.partition("=")
-            result.append(f"{option}={os.path.join(directory, script)}")
+        elif sign and name in _LINKER_SCRIPT_OPTIONS:
+            result.append(f"{name}={os.path.join(directory, value)}")
         else:
             result.append(word)
     return result

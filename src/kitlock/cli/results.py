@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Mapping
+from pathlib import Path
 
 from kitlock.cli import json_output
 from kitlock.model.gpu import with_explicit_forms
@@ -57,9 +59,27 @@ def show_build(result: Result, dry_run: bool) -> None:
 
 def show_verifications(result: Result, err: bool = False) -> None:
     for verification in result.proofs:
+        if verification.programs is not None:
+            show_prefix(verification.artifact, verification.tensorflow_version, verification.programs, err)
+            continue
         echo(f"built {verification.artifact}", err=err)
         rows = [("loads in", f"TensorFlow {verification.tensorflow_version}")]
         rows += [(f"op {op}", f"kernels: {', '.join(devices) or 'none'}") for op, devices in verification.ops.items()]
         if verification.gpu_code:
             rows.append(("GPU code", ", ".join(verification.gpu_code)))
         echo(columns(rows), err=err)
+
+
+def show_prefix(prefix: Path, version: str, programs: Mapping[str, str], err: bool = False) -> None:
+    """Show what has run against a prefix, and how build tools find it."""
+    from kitlock.builder.prefix.layout import PACKAGE_NAMES  # A build of an op has no need of them.
+    from kitlock.builder.prefix.package_files import PKG_CONFIG_DIR
+
+    echo(f"installed TensorFlow {version} in {prefix}", err=err)
+    rows = [(f"TensorFlow::{target}", outcome) for target, outcome in programs.items()]
+    rows.append(("CMake", f"-DCMAKE_PREFIX_PATH={shlex.quote(str(prefix))}"))
+    search_path = f"PKG_CONFIG_PATH={shlex.quote(str(prefix / PKG_CONFIG_DIR))}"
+    for target, name in PACKAGE_NAMES.items():
+        if target in programs:
+            rows.append(("pkg-config", f"{search_path} pkg-config --cflags --libs {name}"))
+    echo(columns(rows), err=err)

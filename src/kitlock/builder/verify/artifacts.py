@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kitlock.builder.outputs import link_outputs
 from kitlock.builder.verify.cache import VerificationCache
 from kitlock.model.errors import BuildError
+from kitlock.model.libraries import LibraryPrefix
 from kitlock.model.plan import Plan
 from kitlock.model.work import Artifact, Event, Glob, Listener, Query, Search, SharedLibrary, Verification, Wheel
 from kitlock.util.fs import Stamp, stamps
@@ -94,7 +95,7 @@ class Verifier:
             raise errors[0]
         return Verified(tuple(files), tuple(verifications))
 
-    def _found_artifacts(self) -> Iterator[SharedLibrary | Query | Wheel | Glob]:
+    def _found_artifacts(self) -> Iterator[SharedLibrary | Query | Wheel | Glob | LibraryPrefix]:
         """Yield the artifacts, with each search replaced by the libraries that it finds."""
         for artifact in self._artifacts:
             if not isinstance(artifact, Search):
@@ -104,7 +105,7 @@ class Verifier:
             else:
                 self._warn("the build made no library that uses TensorFlow, so no op was loaded")
 
-    def _verify_artifact(self, artifact: SharedLibrary | Query | Wheel | Glob) -> Verified:
+    def _verify_artifact(self, artifact: SharedLibrary | Query | Wheel | Glob | LibraryPrefix) -> Verified:
         match artifact:
             case SharedLibrary():
                 return Verified.of([self._verify_and_link(artifact)])
@@ -114,6 +115,8 @@ class Verifier:
                 return Verified.of([self._verify_wheel(artifact)])
             case Glob():
                 return Verified(self._find_files(artifact))
+            case LibraryPrefix():
+                return Verified.of([self._install_library(artifact)])
 
     def _verify_and_link(self, library: SharedLibrary) -> Verification:
         verification = self._verify_library(library)
@@ -186,6 +189,12 @@ class Verifier:
             raise BuildError(f"the build made no new wheel in {wheel.folder}", log=self._log_file)
         self._listener(Event("step", "importing the wheel"))
         return verify_wheel(wheel, self._plan, self._environ, self._log_file, offline=self._offline)
+
+    def _install_library(self, prefix: LibraryPrefix) -> Verification:
+        from kitlock.builder.prefix.install import PrefixInstaller
+
+        installer = PrefixInstaller(prefix.find(), prefix.folder)
+        return installer.install(self._plan, self._environ, self._listener, self._log_file)
 
     def _find_files(self, glob: Glob) -> tuple[Path, ...]:
         files = tuple(sorted(glob.folder.glob(glob.pattern)))

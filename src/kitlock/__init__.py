@@ -25,6 +25,7 @@ _EXPORTS = {
     "kitlock.api.port": ["Port", "port"],
     "kitlock.api.run": ["run"],
     "kitlock.api.scan": ["scan"],
+    "kitlock.api.sdk": ["Sdk", "export_sdk"],
     "kitlock.export.conda": ["CondaEnvironment"],
     "kitlock.export.easybuild.recipe": ["EasyBuildRecipe", "easybuild_hooks"],
     "kitlock.installer.prefixes": ["Prefix", "installed_prefixes", "remove_prefix"],
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from kitlock.api.port import Port as Port, port as port
     from kitlock.api.run import run as run
     from kitlock.api.scan import scan as scan
+    from kitlock.api.sdk import Sdk as Sdk, export_sdk as export_sdk
     from kitlock.export.conda import CondaEnvironment as CondaEnvironment
     from kitlock.export.easybuild.recipe import EasyBuildRecipe as EasyBuildRecipe, easybuild_hooks as easybuild_hooks
     from kitlock.installer.prefixes import (

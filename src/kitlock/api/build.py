@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 from kitlock.api.session import BuildSession, build_until_current
@@ -38,13 +39,20 @@ def build(
     dry_run: bool = False,
     preflight: bool = True,
     replace: bool = False,
+    target: str | None = None,
+    prefix: PathArgument | None = None,
     listener: Listener | None = None,
 ) -> Result:
     """Configure, build, and verify the result. `arguments` go to the project's build tool.
 
     With `replace`, an op library takes its place even from a file that is tracked, or that kitlock did not make.
+    In TensorFlow's source, a `target` of "c", "cc" or "lite" installs that library in `prefix`, and makes no wheel.
     """
     options = options or Options()
+    if target is not None:
+        options = dataclasses.replace(options, target=target)
+    if prefix is not None:
+        options = dataclasses.replace(options, prefix=prefix)
     if options.root is not None and not dry_run:
         raise InputError("--root describes another machine, so nothing can be built with it", hint="add --dry-run")
 

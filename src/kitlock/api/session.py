@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kitlock.api.targets import requested_target
 from kitlock.api.version_control import say_what_to_commit
 from kitlock.builder.execute import Execution, InputsChangedError
 from kitlock.builder.workspace import start_log, write_files
@@ -56,6 +57,7 @@ class BuildSession:
     ) -> BuildSession:
         """Plan, and ask the project for its recipe. Writes nothing."""
         options = context.options
+        target = requested_target(project, options, listener)
         plan, lock = plan_project(project, context, purpose)
         build_context = BuildContext(
             purpose=purpose,
@@ -65,6 +67,8 @@ class BuildSession:
             replaces=replaces,
             is_for_another_machine=options.root is not None,
             profile=Profile.parse(options.debug, options.sanitize),
+            library=target.library,
+            prefix=target.prefix,
         )
         recipe = project.recipe(plan, build_context)
         warnings = [Finding("project", text, "the project's files", "risk") for text in recipe.warnings]
@@ -85,7 +89,7 @@ class BuildSession:
             directory=self.directory,
             plan=self.plan,
             files=tuple(files),
-            artifacts=tuple(library.reported_path for library in self.recipe.libraries),
+            artifacts=(*(library.reported_path for library in self.recipe.libraries), *self.recipe.prefixes),
             commands=tuple(step.argv for step in steps),
         )
 

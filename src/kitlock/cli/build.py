@@ -6,7 +6,7 @@ import click
 
 from kitlock.api.build import build
 from kitlock.cli import json_output, results
-from kitlock.cli.shared import EVERYTHING, PROFILE, shared_options
+from kitlock.cli.shared import EVERYTHING, PROFILE, TARGET, shared_options
 from kitlock.model.options import Options
 from kitlock.report.progress import showing_progress
 
@@ -26,7 +26,7 @@ class _WithToolArguments(click.Command):
 @click.argument("directory", default=".", metavar="[DIR] [-- ARGS]")
 @click.option("--no-preflight", is_flag=True, help="Start a long build without trying the toolchain first.")
 @click.option("--replace", is_flag=True, help="Put a library in its place even over a file that kitlock did not make.")
-@shared_options(*EVERYTHING, *PROFILE, "jobs")
+@shared_options(*EVERYTHING, *PROFILE, *TARGET, "jobs")
 def command(
     directory: str,
     arguments: tuple[str, ...],
@@ -46,6 +46,7 @@ def command(
       kitlock build my_ops --python ~/envs/tf/bin/python --gpu-arch 8.6
       kitlock build --cuda-compiler clang -j 4
       kitlock build --debug --sanitize address,undefined
+      kitlock build tensorflow --target lite --prefix ~/.local
     """
     with showing_progress() as listener:
         result = build(

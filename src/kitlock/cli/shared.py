@@ -23,6 +23,7 @@ PINS = (*PINNABLE, "gpu-arch", "cpu")
 PLACES = ("search", "root")
 EVERYTHING = (*PINS, "cuda-compiler", "cpu-arch", *PLACES, "locked", "offline", "dry-run")
 PROFILE = ("debug", "sanitize")
+TARGET = ("target", "prefix")
 
 #: A build uses these only on request, so the flag without a value is such a request.
 _OPTIONAL_KINDS = ("nccl", "tensorrt", "mpi")
@@ -41,6 +42,8 @@ _OTHER_FLAGS: dict[str, dict[str, Any]] = {
     "debug": {"is_flag": True, "help": "Build for a debugger, in a folder of its own."},
     "sanitize": {"metavar": "LIST", "help": "Use these sanitizers: address, undefined, or both with a comma."},
     "jobs": {"type": int, "metavar": "N", "help": "Run this many jobs at once. [default: by cores and memory]"},
+    "target": {"metavar": "wheel|c|cc|lite", "help": "What to make of TensorFlow's source. [default: wheel]"},
+    "prefix": {"metavar": "DIR", "help": "Install the library of --target here. [default: .kitlock/prefix]"},
     "search": {"metavar": "DIR", "multiple": True, "help": "Also look in DIR and its child folders (repeatable)."},
     "root": {"metavar": "DIR", "help": "Look at the machine unpacked at DIR instead of this one."},
     "locked": {"is_flag": True, "help": "Refuse to change kitlock.lock."},
@@ -121,4 +124,6 @@ def _pop_options(parameters: dict[str, Any]) -> Options:
         debug=parameters.pop("debug", False),
         sanitize=parameters.pop("sanitize", None),
         jobs=parameters.pop("jobs", None),
+        target=parameters.pop("target", None),
+        prefix=parameters.pop("prefix", None),
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from kitlock.model.errors import BuildError
 from kitlock.model.gpu import GpuArch
+from kitlock.model.libraries import LibraryPrefix
 from kitlock.model.plan import Plan
 
 if TYPE_CHECKING:
@@ -138,7 +139,7 @@ class Wheel:
 
 
 #: What a build has to leave behind. `builder/verify/artifacts.py` has a verifier for each type.
-Artifact = SharedLibrary | Query | Search | Wheel | Glob
+Artifact = SharedLibrary | Query | Search | Wheel | Glob | LibraryPrefix
 
 
 @dataclass(frozen=True)
@@ -212,6 +213,11 @@ class Recipe:
         """The artifacts whose paths are known before the build."""
         return tuple(artifact for artifact in self.artifacts if isinstance(artifact, SharedLibrary))
 
+    @property
+    def prefixes(self) -> tuple[Path, ...]:
+        """The folders in which a library is installed."""
+        return tuple(artifact.folder for artifact in self.artifacts if isinstance(artifact, LibraryPrefix))
+
 
 @dataclass(frozen=True)
 class Event:
@@ -241,6 +247,8 @@ class Verification:
     #: `sm_86` for machine code, `compute_86` for PTX.
     gpu_code: tuple[str, ...] = ()
     tensorflow_version: str = ""
+    #: For a prefix, what has been compiled and run against it, by target.
+    programs: Mapping[str, str] | None = None
     warnings: tuple[str, ...] = ()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from kitlock.model.install import Inventory, Kind
+from kitlock.model.libraries import LibraryTarget
 from kitlock.model.pin import Device, Pin
 from kitlock.model.plan import Plan
 from kitlock.model.profile import RELEASE, CudaCompiler, Profile
@@ -49,6 +50,9 @@ class BuildContext:
     #: True under `--root`, where the chosen programs cannot be started.
     is_for_another_machine: bool = False
     profile: Profile = RELEASE
+    #: The library of TensorFlow's to build instead of its wheel, and the folder that the user has named for it.
+    library: LibraryTarget | None = None
+    prefix: Path | None = None
 
 
 class Project(Protocol):

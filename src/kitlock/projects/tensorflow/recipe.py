@@ -27,6 +27,7 @@ from kitlock.projects.tensorflow.configure_script import (
     tracked_file_notes,
 )
 from kitlock.projects.tensorflow.environment import ignored_requests, inherited_environ, stale_variables
+from kitlock.projects.tensorflow.libraries import LibraryGoal
 from kitlock.projects.tensorflow.preflight import find_missing_headers, make_preflight
 from kitlock.projects.tensorflow.release import Release
 
@@ -50,6 +51,7 @@ class TensorFlowBuild:
         self._plan = plan
         self._context = context
         self._user_targets = split_arguments(context.arguments).targets
+        self._library = LibraryGoal.of(release, plan, context)
         self._shims = Shims.of(plan)
 
         inherited = inherited_environ(context.environ, plan)
@@ -77,7 +79,7 @@ class TensorFlowBuild:
                 inputs, self._plan, self._environ, self._shims, rc_lines, arguments, self._products()
             ),
             steps=self._steps(arguments),
-            artifacts=() if self._user_targets else (self._wheel(),),
+            artifacts=() if self._user_targets else (self._library.artifact if self._library else self._wheel(),),
             notes=tuple(self._notes()),
             warnings=tuple(self._warnings(rc_lines, arguments)),
         )
@@ -85,7 +87,7 @@ class TensorFlowBuild:
     def _products(self) -> list[Product]:
         """Return what the build makes besides compiled code. The user's own targets may include the wheel's."""
         wheel_target = self._release.wheel_target
-        if not self._user_targets:
+        if not self._user_targets and not self._library:
             return ["python-api", "wheel"]
         if not reaches_package(self._user_targets, wheel_target.package):
             return []
@@ -103,6 +105,8 @@ class TensorFlowBuild:
         options = tensorflow_job_options(self._plan, self._settings.sharing)
         if self._inputs.has_user_opt_flags:
             options.append("--config=opt")
+        if self._library:  # The rest are the wheel's.
+            return [*options, *self._library.options]
         if self._plan.uses_gpu and self._inputs.features.has("cuda-wheel"):
             options += ["--config=cuda", "--config=cuda_wheel"]
         if not self._release.wheel_target.is_script:
@@ -113,6 +117,8 @@ class TensorFlowBuild:
         bazel_build = (str(self._shims.folder / "bazel"), *startup_options, "build", *arguments)
         if self._user_targets:
             return (self._step("building", *bazel_build),)
+        if self._library:
+            return (self._step("building", *bazel_build, *self._library.labels),)
 
         target = self._release.wheel_target
         build = self._step("building", *bazel_build, target.label)
@@ -164,7 +170,7 @@ class TensorFlowBuild:
 
     def _notes(self) -> list[str]:
         release = self._release
-        notes = list(self._inputs.notes)
+        notes = [*self._inputs.notes, *(self._library.notes if self._library else ())]
         newest = known_releases()["tensorflow"][-1]
         if release.version.truncate(2) > newest:
             basis = "its own files" if release.checkout else f"what {newest} needs"

@@ -120,7 +120,7 @@ def prefer_system_compiler(candidates: Candidates) -> Iterator[Constraint]:
     """Prefer a compiler in /usr/bin. One with a sysroot of its own does not see the system's libraries."""
     for kind in candidates:
         if kind in COMPILERS:
-            yield Constraint("it sees the system's libraries, which the sources use", (kind,), _is_in_usr_bin)
+            yield Constraint("it sees the system's libraries, which the code uses", (kind,), _is_in_usr_bin)
 
 
 def _is_in_usr_bin(compiler: Candidate) -> bool:

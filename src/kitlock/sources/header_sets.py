@@ -35,11 +35,15 @@ def files_under(top: Path, base: Path, left_out: Sequence[str] = ()) -> dict[str
         return {top.relative_to(base).as_posix(): top}
     files = {}
     for folder, subfolders, names in os.walk(top, onerror=fail, followlinks=True):
-        # A link to a folder above it would never end.
-        real = Path(os.path.realpath(folder))
-        subfolders[:] = [name for name in kept(subfolders) if not real.is_relative_to(os.path.realpath(real / name))]
+        subfolders[:] = [name for name in kept(subfolders) if not _leads_up(os.path.join(folder, name))]
+        parent = Path(folder)
         relative = os.path.relpath(folder, base)
         for name in kept(names):
-            if os.path.isfile(path := os.path.join(folder, name)):
-                files[os.path.normpath(f"{relative}/{name}")] = Path(path)
+            if (path := parent / name).is_file():
+                files[f"{relative}/{name}".removeprefix("./")] = path
     return files
+
+
+def _leads_up(path: str) -> bool:
+    """Whether this is a link to a folder above it, which a walk would never leave."""
+    return os.path.islink(path) and Path(path).parent.resolve().is_relative_to(os.path.realpath(path))

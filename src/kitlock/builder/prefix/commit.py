@@ -15,17 +15,16 @@ from kitlock.util.log import Logger
 log = Logger(__name__)
 
 
-def commit(target: str, files: Files, staged: Path, prefix: Path, backup: Path) -> list[str]:
+def commit(target: str, files: Files, before: Manifest, staged: Path, prefix: Path, backup: Path) -> list[str]:
     """Move the files from `staged` into the prefix. Return the other targets that had to go.
 
     A run that is killed outright cannot undo its moves. So the manifest first lists both the old and the new files,
     and those through which build tools find the rest are the first to go and the last to come.
     """
-    before = Manifest.read(prefix)
     kept = {name: theirs for name, theirs in before.targets.items() if name != target and _agree(theirs, files)}
     needed = {path for theirs in kept.values() for path in theirs}
     leaving = [path for path in before.paths() if (path in files or path not in needed) and before.owns(prefix, path)]
-    check_destination(prefix, files.keys() - leaving, before)  # The user may have added a file meanwhile.
+    check_destination(prefix, {*files, *leaving}, before)  # The user may have added a file meanwhile.
 
     Manifest(before.targets, (*before.unfinished, files)).write(prefix)
     backup.mkdir()
@@ -48,7 +47,7 @@ def commit(target: str, files: Files, staged: Path, prefix: Path, backup: Path) 
         before.write(prefix)
         _remove_empty_folders(prefix, files)
         raise
-    _remove_empty_folders(prefix, leaving)
+    _remove_empty_folders(prefix, before.paths())
     return [name for name in before.targets if name != target and name not in kept]
 
 

@@ -44,12 +44,13 @@ class PrefixInstaller:
         package = self._package
         check_destination(self._prefix, (), Manifest({}))  # Whether there is a place for the lock.
         with _work_folder(self._prefix, listener) as work:
-            self.check()
+            manifest = Manifest.read(self._prefix)
+            check_destination(self._prefix, self._paths, manifest)
             staged = work / "prefix"
             files = self._stage(staged, listener)
             prover = Prover(package, staged, work / "programs", plan, environ, log_file, listener)
             prover.prove(self.layout.interfaces)
-            displaced = commit(package.target, files, staged, self._prefix, work / "backup")
+            displaced = commit(package.target, files, manifest, staged, self._prefix, work / "backup")
 
         warnings = prover.warnings
         warnings += [f"the prefix's {name} library was of another build, and has been removed" for name in displaced]

@@ -7,11 +7,11 @@ import os
 import stat
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kitlock.model.errors import InputError
-from kitlock.util.fs import write_atomically
+from kitlock.util.fs import Stamp, stamps, write_atomically
 
 #: Not `share/kitlock`, which in ~/.local is kitlock's data folder.
 STATE_DIR = "share/kitlock-prefix"
@@ -23,15 +23,15 @@ _BLOCK_BYTES = 1 << 20
 Files = Mapping[str, str]
 
 
-def fingerprint(path: Path) -> str:
+def fingerprint(path: str | Path) -> str:
     """Return what tells a file or link from an edited one. A date would not survive a copy of the prefix."""
-    mode = path.lstat().st_mode
+    mode = os.lstat(path).st_mode
     if stat.S_ISLNK(mode):
         return f"link to {os.readlink(path)}"
     if not stat.S_ISREG(mode):
         return "no file"
     checksum = 0
-    with path.open("rb", buffering=0) as file:
+    with open(path, "rb", buffering=0) as file:
         while block := file.read(_BLOCK_BYTES):
             checksum = zlib.crc32(block, checksum)
         return f"{file.tell()} {checksum:08x}"
@@ -44,6 +44,8 @@ class Manifest:
     targets: Mapping[str, Files]
     #: What a run that did not finish may have left in place of the targets' files.
     unfinished: tuple[Files, ...] = ()
+    #: A file is asked about before and after the proof, and may be a gigabyte long.
+    _seen: dict[tuple[str, Stamp | None], str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def read(cls, prefix: Path) -> Manifest:
@@ -72,7 +74,13 @@ class Manifest:
     def owns(self, prefix: Path, path: str) -> bool:
         """Whether there is a file at the path that is as kitlock left it."""
         known = [files[path] for files in self._lists() if path in files]
-        return bool(known) and os.path.lexists(prefix / path) and fingerprint(prefix / path) in known
+        file = os.path.join(prefix, path)
+        if not known or not os.path.lexists(file):
+            return False
+        key = (file, stamps([file])[0])
+        if key not in self._seen:
+            self._seen[key] = fingerprint(file)
+        return self._seen[key] in known
 
     def _lists(self) -> Iterable[Files]:
         return (*self.targets.values(), *self.unfinished)

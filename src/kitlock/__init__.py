@@ -25,10 +25,12 @@ _EXPORTS = {
     "kitlock.api.port": ["Port", "port"],
     "kitlock.api.run": ["run"],
     "kitlock.api.scan": ["scan"],
+    "kitlock.api.vendor": ["Vendored", "list_downloads", "vendor"],
     "kitlock.export.conda": ["CondaEnvironment"],
     "kitlock.export.easybuild.recipe": ["EasyBuildRecipe", "easybuild_hooks"],
     "kitlock.installer.prefixes": ["Prefix", "installed_prefixes", "remove_prefix"],
     "kitlock.model.cause": ["Cause"],
+    "kitlock.model.downloads": ["Download"],
     "kitlock.model.errors": ["BuildError", "CommandError", "ConflictError", "InputError", "KitlockError", "LockError"],
     "kitlock.model.install": ["Install", "Inventory"],
     "kitlock.model.options": ["Options"],
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
     from kitlock.api.port import Port as Port, port as port
     from kitlock.api.run import run as run
     from kitlock.api.scan import scan as scan
+    from kitlock.api.vendor import Vendored as Vendored, list_downloads as list_downloads, vendor as vendor
     from kitlock.export.conda import CondaEnvironment as CondaEnvironment
     from kitlock.export.easybuild.recipe import EasyBuildRecipe as EasyBuildRecipe, easybuild_hooks as easybuild_hooks
     from kitlock.installer.prefixes import (
@@ -61,6 +64,7 @@ if TYPE_CHECKING:
         remove_prefix as remove_prefix,
     )
     from kitlock.model.cause import Cause as Cause
+    from kitlock.model.downloads import Download as Download
     from kitlock.model.errors import (
         BuildError as BuildError,
         CommandError as CommandError,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from kitlock.api.version_control import say_what_to_commit
 from kitlock.builder.execute import Execution, InputsChangedError
@@ -23,6 +24,9 @@ from kitlock.projects.base import BuildContext, Project, Purpose
 from kitlock.util import cache
 from kitlock.util.fs import write_atomically
 from kitlock.util.locking import exclusive
+
+if TYPE_CHECKING:
+    from kitlock.model.downloads import Bundle
 
 _MAX_REBUILDS = 2
 
@@ -62,11 +66,16 @@ class BuildSession:
             environ=os.environ if options.environ is None else options.environ,
             arguments=(*_job_arguments(project, options), *arguments),
             offline=options.offline,
+            bundle=_open_bundle(context),
             replaces=replaces,
             is_for_another_machine=options.root is not None,
             profile=Profile.parse(options.debug, options.sanitize),
         )
         recipe = project.recipe(plan, build_context)
+        if options.vendor and recipe.fetch is None:
+            raise InputError(
+                f"--vendor is for TensorFlow and Bazel op projects, and not for this {project.kind} project"
+            )
         warnings = [Finding("project", text, "the project's files", "risk") for text in recipe.warnings]
         plan = replace(plan, notes=(*plan.notes, *recipe.notes), warnings=(*plan.warnings, *warnings))
         listener = listener or ignore_event
@@ -88,6 +97,11 @@ class BuildSession:
             artifacts=tuple(library.reported_path for library in self.recipe.libraries),
             commands=tuple(step.argv for step in steps),
         )
+
+    def with_context(self, **changes: Any) -> BuildSession:
+        """Return a session with the same plan, and the recipe for a changed `BuildContext`."""
+        context = replace(self.build_context, **changes)
+        return replace(self, build_context=context, recipe=self.project.recipe(self.plan, context))
 
     def with_cached_files(self) -> BuildSession:
         """Write what the recipe needs in the cache. If that fails, return a session that uses the temporary cache."""
@@ -120,7 +134,7 @@ class BuildSession:
             except InputsChangedError:
                 raise
             except BuildError as error:
-                self._explain(error)
+                self.explain(error)
                 raise
         changes = self.recipe.changes()
         return replace(self.result(), artifacts=verified.files, proofs=verified.verifications, log=log, changes=changes)
@@ -145,7 +159,8 @@ class BuildSession:
             if is_first_lock and self.is_users_folder:
                 say_what_to_commit(self.directory, self.project.work_dir, self.recipe, self.listener)
 
-    def _explain(self, error: BuildError) -> None:
+    def explain(self, error: BuildError) -> None:
+        """Add to an error the causes that its log shows."""
         from kitlock.api.explain import explain_failure  # A build that succeeds has no need of it.
 
         explain_failure(error, self.plan, self.options, self.directory, self.project)
@@ -175,6 +190,14 @@ def build_until_current(
         session = prepare(without_plan)
     # Something keeps writing these files. That does no harm if it writes the same each time.
     return replace(session, known_contents=contents).build(preflight, writes_lock)
+
+
+def _open_bundle(context: ProjectContext) -> Bundle | None:
+    if context.bundle_folder is None:
+        return None
+    from kitlock.formats.bundle import open_bundle
+
+    return open_bundle(context.bundle_folder)
 
 
 def _job_arguments(project: Project, options: Options) -> tuple[str, ...]:

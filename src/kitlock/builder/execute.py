@@ -45,7 +45,8 @@ class Execution:
             # Imported here, so that a build with nothing to do ends at once.
             from kitlock.builder.preflight.checks import run_preflight
 
-            run_preflight(self.recipe.preflight, self.plan, self.log_file, self.listener)
+            offline_fetch = self.recipe.fetch if offline else None
+            run_preflight(self.recipe.preflight, self.plan, self.log_file, self.listener, offline_fetch)
 
         try:
             verified = self._build_and_verify(preflight, offline)

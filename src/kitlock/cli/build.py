@@ -11,7 +11,7 @@ from kitlock.model.options import Options
 from kitlock.report.progress import showing_progress
 
 
-class _WithToolArguments(click.Command):
+class WithToolArguments(click.Command):
     """Keeps what follows `--` apart, so that it is never taken for DIR."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -22,11 +22,11 @@ class _WithToolArguments(click.Command):
         return rest
 
 
-@click.command("build", cls=_WithToolArguments)
+@click.command("build", cls=WithToolArguments)
 @click.argument("directory", default=".", metavar="[DIR] [-- ARGS]")
 @click.option("--no-preflight", is_flag=True, help="Start a long build without trying the toolchain first.")
 @click.option("--replace", is_flag=True, help="Put a library in its place even over a file that kitlock did not make.")
-@shared_options(*EVERYTHING, *PROFILE, "jobs")
+@shared_options(*EVERYTHING, *PROFILE, "jobs", "vendor")
 def command(
     directory: str,
     arguments: tuple[str, ...],

@@ -13,7 +13,7 @@ from kitlock.report.progress import showing_progress
 
 @click.command("configure")
 @click.argument("directory", default=".", metavar="[DIR]")
-@shared_options(*EVERYTHING, *PROFILE)
+@shared_options(*EVERYTHING, *PROFILE, "vendor")
 def command(directory: str, options: Options, dry_run: bool, as_json: bool) -> None:
     """Choose a toolchain, and write kitlock.lock and the project's configuration.
 

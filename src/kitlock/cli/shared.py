@@ -45,6 +45,7 @@ _OTHER_FLAGS: dict[str, dict[str, Any]] = {
     "root": {"metavar": "DIR", "help": "Look at the machine unpacked at DIR instead of this one."},
     "locked": {"is_flag": True, "help": "Refuse to change kitlock.lock."},
     "offline": {"is_flag": True, "help": "Use nothing that has to be downloaded."},
+    "vendor": {"metavar": "BUNDLE", "help": "Take Bazel's downloads from this bundle, or folder of files."},
     "dry-run": {"is_flag": True, "help": "Say what would be done, and write nothing."},
 }
 
@@ -121,4 +122,5 @@ def _pop_options(parameters: dict[str, Any]) -> Options:
         debug=parameters.pop("debug", False),
         sanitize=parameters.pop("sanitize", None),
         jobs=parameters.pop("jobs", None),
+        vendor=parameters.pop("vendor", None),
     )

@@ -27,7 +27,7 @@ _LIBRARY_KEYS = ("name", "standard", *_LIBRARY_LISTS)
 _ADDRESS_PATTERNS = {"remote-cache": r"(grpcs?|https?)://\S+|unix:\S+", "remote-executor": r"grpcs?://\S+|unix:\S+"}
 _SHARING = ("disk-cache", *_ADDRESS_PATTERNS, "cache-silo-key")
 _COMPILING = ("cuda-compiler", "cpu-arch", "launcher")
-_PROJECT_KEYS = ("gpu-arch", "cpu", "search", "rules", "package", "port", "build-system", *_COMPILING)
+_PROJECT_KEYS = ("gpu-arch", "cpu", "search", "rules", "package", "port", "build-system", "vendor", *_COMPILING)
 _KEYS = (*PINNABLE, *_PROJECT_KEYS, *_SHARING, "library", *_LIBRARY_KEYS)
 _STANDARDS = ("11", "14", "17", "20", "23")
 
@@ -87,6 +87,8 @@ class Settings(NamedTuple):
     cpu_arch: str | None = None
     #: The command that goes before each compiler, such as `ccache`. An empty one turns off those that variables name.
     launcher: str | None = None
+    #: The bundle that has Bazel's downloads.
+    vendor: Path | None = None
 
 
 def read_settings(directory: Path) -> Settings:
@@ -164,6 +166,7 @@ def _parse_settings(file: Path, table: TomlTable) -> Settings:
         cuda_compiler=table.get("cuda-compiler", str),
         cpu_arch=table.get("cpu-arch", str),
         launcher=table.get("launcher", str),
+        vendor=file.parent / os.path.expanduser(table.require("vendor", str)) if "vendor" in table.values else None,
     )
 
 

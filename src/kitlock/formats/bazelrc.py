@@ -15,7 +15,9 @@ from kitlock.model.errors import InputError
 from kitlock.util.fs import read_text
 
 #: Options whose value may be the next word.
-_TAKES_VALUE = re.compile(r"--(action_env|repo_env|config|define|(host_)?(copt|cxxopt|linkopt))")
+_TAKES_VALUE = re.compile(
+    r"-c|--(action_env|repo_env|config|define|compilation_mode|override_repository|(host_)?(copt|cxxopt|linkopt))"
+)
 #: The commands whose options `bazel build` takes, the weakest first.
 _BUILD_COMMANDS = ("always", "common", "build")
 _IMPORT_COMMANDS = ("import", "try-import")

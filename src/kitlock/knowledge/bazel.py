@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Literal, get_args
 
 from kitlock.formats.bazelrc import Line
 from kitlock.knowledge.rules import parse_rules
-from kitlock.knowledge.schema import ALWAYS, DATA_DIR, Condition, Template, Vocabulary, load_table
+from kitlock.knowledge.schema import ALWAYS, DATA_DIR, Condition, Regex, Template, Vocabulary, load_table
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version
 from kitlock.util.toml import TomlTable
@@ -54,6 +56,27 @@ class RepositoryVariableRow(BazelRow):
     line: Template
 
 
+@dataclass(frozen=True, kw_only=True)
+class FixedVariablesRow(BazelRow):
+    """Variables for Bazel and the programs that its repository rules start."""
+
+    values: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariablesRow(BazelRow):
+    """Such variables, with a fact in them."""
+
+    values: Mapping[str, Template]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkCommandRow(BazelRow):
+    """A command with which a repository rule fetches something behind Bazel's back."""
+
+    pattern: Regex
+
+
 @dataclass(frozen=True)
 class BazelTable:
     """The whole of `bazel.toml`."""
@@ -61,7 +84,13 @@ class BazelTable:
     every_build: tuple[OptionsRow, ...]
     no_remote_urls: BazelRow
     ops: tuple[OptionsRow, ...]
+    action_path: tuple[OptionsRow, ...]
     offline: tuple[OptionsRow, ...]
+    offline_variables: FixedVariablesRow
+    distdir: OptionsRow
+    carried_wheels: VariablesRow
+    logs_downloads: BazelRow
+    network_commands: tuple[NetworkCommandRow, ...]
     stubs: tuple[StubsRow, ...]
     restore_platforms: BazelRow
     repository_variable: tuple[RepositoryVariableRow, ...]
@@ -102,6 +131,26 @@ def op_workspace_lines(bazel: Version | None, tags: Collection[WorkspaceTag]) ->
 def offline_lines(bazel: Version | None) -> list[Line]:
     """Return the lines that forbid downloads."""
     return _lines(bazel_table().offline, bazel)
+
+
+def action_path_lines(bazel: Version | None, path: str) -> list[Line]:
+    """Return the lines that give every action one PATH, whichever shell starts Bazel."""
+    return _lines(bazel_table().action_path, bazel, value=path)
+
+
+def distdir_line(folder: Path) -> Line:
+    """Return the line that makes Bazel look in a folder before it downloads a file."""
+    return rc_line(bazel_table().distdir.lines[0].fill({"value": str(folder)}))
+
+
+def logs_downloads(bazel: Version | None) -> bool:
+    """Whether this Bazel can write a log of what its repository rules do."""
+    return bazel is None or bazel_table().logs_downloads.when.holds({"bazel": bazel})
+
+
+def uses_network(command: Sequence[str]) -> bool:
+    """Whether a command that a repository rule runs is known to fetch something."""
+    return any(re.search(row.pattern, " ".join(command)) for row in bazel_table().network_commands)
 
 
 def repository_variable_line(bazel: Version | None, name: str, value: str) -> Line:

@@ -34,6 +34,7 @@ class Options:
     debug: bool = False
     sanitize: str | None = None
     jobs: int | None = None
+    vendor: PathArgument | None = None
     #: The variables to read. None means this process's.
     environ: Mapping[str, str] | None = None
 
@@ -64,13 +65,13 @@ class Options:
         if fix.cuda_compiler or fix.cpu:
             fixed = replace(fixed, cuda_compiler=fix.cuda_compiler)
         # `install` compiles nothing, and so has no such flags.
-        return replace(fixed, debug=False, sanitize=None, jobs=None) if fix.install else fixed
+        return replace(fixed, debug=False, sanitize=None, jobs=None, vendor=None) if fix.install else fixed
 
     def flags(self) -> list[tuple[str, str | None]]:
         """The name and the value of each flag that these options stand for. A switch has the value None."""
         values = [*self.pins.items(), ("gpu-arch", self.gpu_arch), ("root", self.root)]
         values += [("cuda-compiler", self.cuda_compiler), ("cpu-arch", self.cpu_arch), ("sanitize", self.sanitize)]
-        values.append(("jobs", str(self.jobs or "")))
+        values += [("jobs", str(self.jobs or "")), ("vendor", self.vendor)]
         values += [("search", folder) for folder in self.search]
         flags: list[tuple[str, str | None]] = [(name, os.fspath(value)) for name, value in values if value]
         for name, is_on in (

@@ -13,6 +13,7 @@ from kitlock.model.plan import Plan
 
 if TYPE_CHECKING:
     from kitlock.model.diagnostic import Diagnostic
+    from kitlock.model.downloads import Fetch
     from kitlock.model.preflight import Preflight
 
 
@@ -186,6 +187,8 @@ class Recipe:
     script: Script | None = None
     preflight: Preflight | None = None
     steps: tuple[Step, ...]
+    #: None where Bazel is not started directly.
+    fetch: Fetch | None = None
     #: Verified in this order.
     artifacts: tuple[Artifact, ...] = ()
     #: The outputs of earlier builds that this one does not make. They go once it has succeeded.

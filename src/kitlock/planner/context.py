@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,11 @@ class ProjectContext(NamedTuple):
     default_python: Pin | None
     #: True where the result goes to other people, as a wheel does.
     is_for_others: bool = False
+
+    @property
+    def bundle_folder(self) -> Path | None:
+        """The bundle of downloads that the options or the settings name."""
+        return Path(os.path.expanduser(self.options.vendor)) if self.options.vendor else self.settings.vendor
 
 
 def load_project(folder: PathArgument, options: Options) -> tuple[Project, ProjectContext]:

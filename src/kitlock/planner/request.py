@@ -34,7 +34,8 @@ def make_request(context: ProjectContext, inventory: Inventory) -> Request:
         gpu_archs_origin=archs_origin,
         locked={kind: entry.path for kind, entry in entries.items()},
         default_python=context.default_python,
-        offline=context.options.offline,
+        # A bundle may hold a hermetic CUDA, or Bazelisk's Bazel.
+        offline=context.options.offline and context.bundle_folder is None,
         cpu_arch=context.config.cpu_arch or (lock.cpu_arch if lock else None),
         is_for_others=context.is_for_others,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from kitlock.model.install import Inventory, Kind
 from kitlock.model.pin import Device, Pin
@@ -13,6 +13,9 @@ from kitlock.model.plan import Plan
 from kitlock.model.profile import RELEASE, CudaCompiler, Profile
 from kitlock.model.request import BuildVariant
 from kitlock.model.work import Recipe
+
+if TYPE_CHECKING:
+    from kitlock.model.downloads import Bundle
 
 Purpose = Literal["env", "configure", "build"]
 
@@ -44,6 +47,8 @@ class BuildContext:
     #: Extra arguments for the project's build tool.
     arguments: tuple[str, ...] = ()
     offline: bool = False
+    #: Where a Bazel build looks for its downloads first.
+    bundle: Bundle | None = None
     #: True to put a library in its place even over a file that is tracked, or that kitlock did not make.
     replaces: bool = False
     #: True under `--root`, where the chosen programs cannot be started.

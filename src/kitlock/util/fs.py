@@ -103,6 +103,16 @@ def size_of(top: Path) -> int:
     return total
 
 
+def remove_tree(top: Path) -> None:
+    """Remove a folder if it is there, even with read-only folders in it, as Bazel leaves them."""
+    import shutil
+
+    for folder, _, _ in os.walk(top):
+        with log.ignoring(OSError, doing=f"making {folder} writable"):
+            os.chmod(folder, 0o700)
+    shutil.rmtree(top, ignore_errors=True)
+
+
 def stamps(paths: Iterable[str | Path]) -> list[Stamp | None]:
     """The size, date, change time and inode of each file. None stands for a missing one.
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kitlock.builder.preflight import resources, tools
+from kitlock.builder.preflight.downloads import check_downloads
 from kitlock.builder.preflight.host_compiler import HostCompiler
 from kitlock.builder.preflight.kernels import KernelCompiler
 from kitlock.builder.scratch import ScratchRunner, scratch_runner
 from kitlock.model.diagnostic import Diagnostic, render_suggestions
+from kitlock.model.downloads import Fetch
 from kitlock.model.errors import BuildError
 from kitlock.model.install import Python
 from kitlock.model.options import Options
@@ -39,14 +41,21 @@ class _PreflightCheck(NamedTuple):
     prerequisite: _PreflightCheck | None = None
 
 
-def run_preflight(preflight: Preflight, plan: Plan, log_file: Path, listener: Listener) -> None:
-    """Run every check that is asked for. One BuildError names all the failures."""
+def run_preflight(
+    preflight: Preflight, plan: Plan, log_file: Path, listener: Listener, offline_fetch: Fetch | None = None
+) -> None:
+    """Run every check that is asked for. One BuildError names all the failures.
+
+    `offline_fetch` is a Bazel build that has to find all its downloads here.
+    """
     with scratch_runner(preflight.environ, log_file, TIMEOUT_SECONDS) as runner:
-        checks = list(_select_checks(preflight, plan, runner))
-        if not checks:
-            return
-        listener(Event("step", "checking the toolchain"))
-        results = _run_in_parallel(checks, runner, listener)
+        results: dict[str, _Failures] = {}
+        if checks := list(_select_checks(preflight, plan, runner)):
+            listener(Event("step", "checking the toolchain"))
+            results = _run_in_parallel(checks, runner, listener)
+        if offline_fetch:
+            # It has no time limit: Bazel unpacks the archives now, instead of in the build.
+            results["downloads"] = None if results.get("Bazel") else check_downloads(offline_fetch, log_file, listener)
         for title, failures in results.items():
             runner.write_log(f"preflight, {title}: {_describe_result(failures)}")
 

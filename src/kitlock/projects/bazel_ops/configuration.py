@@ -24,6 +24,7 @@ from kitlock.projects.bazel_ops.workspace_info import WorkspaceInfo
 from kitlock.projects.support import op_toolchain
 from kitlock.projects.support.bazel.launch import bazel_version
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity, uses_remote_executor
+from kitlock.projects.support.bazel.resume import LastBuild
 from kitlock.util.fs import read_text
 from kitlock.util.log import Logger
 
@@ -46,7 +47,12 @@ class Configuration:
 
 
 def configure_workspace(
-    workspace: WorkspaceInfo, profile: KnownProject, settings: Settings, plan: Plan, context: BuildContext
+    workspace: WorkspaceInfo,
+    profile: KnownProject,
+    settings: Settings,
+    plan: Plan,
+    context: BuildContext,
+    action_path: str,
 ) -> Configuration:
     """Work out the configuration. Nothing is written."""
     tensorflow = plan.require("tensorflow", TensorFlow)
@@ -65,7 +71,7 @@ def configure_workspace(
     repositories = (
         toolchain_repository(compiled_with, flags, identity, context.environ, links_cuda_libraries(workspace)),
         *override_repositories(workspace, compiled_with, facts),
-        *stub_repositories(workspace, plan, context.offline),
+        *stub_repositories(workspace, plan, context.offline, context.bundle),
     )
 
     lines = []
@@ -73,7 +79,7 @@ def configure_workspace(
         log.debug("@%s is %s", repository.name, repository.folder)
         lines.append(bazelrc.Line("common", (f"--override_repository={repository.name}={repository.folder}",)))
     lines += op_workspace_lines(bazel_version(plan), workspace.tags())
-    lines += _action_lines(workspace, plan, settings, context.environ)
+    lines += _action_lines(workspace, plan, settings, action_path)
     lines += _cuda_define_lines(plan)
     lines += _repository_variable_lines(plan, variables)
     lines += [rc_line(template.fill(facts)) for template in profile.lines]
@@ -91,15 +97,13 @@ def _without_cudnn(plan: Plan) -> Plan:
     return replace(plan, selected={kind: install for kind, install in plan.selected.items() if kind != "cudnn"})
 
 
-def _action_lines(
-    workspace: WorkspaceInfo, plan: Plan, settings: Settings, environ: Mapping[str, str]
-) -> list[bazelrc.Line]:
+def _action_lines(workspace: WorkspaceInfo, plan: Plan, settings: Settings, action_path: str) -> list[bazelrc.Line]:
     """Return the lines that say how actions and tests run. The workspace's own mode and strategy are kept."""
     python = plan.selected["python"].path
     options = [
         f"--python_path={python}",
         "--force_pic",
-        f"--action_env=PATH={_action_path(python, environ)}",
+        f"--action_env=PATH={action_path}",
     ]
     options += [f"--test_env={name}" for name in _TEST_VARIABLES]
 
@@ -113,14 +117,14 @@ def _action_lines(
     return [bazelrc.Line("build", (option,)) for option in options]
 
 
-def _action_path(python: Path, environ: Mapping[str, str]) -> str:
-    """Return a short PATH for actions. With the shell's own, no two runs would share a result."""
-    folders = [str(python.parent)]
+def action_environ(plan: Plan, environ: Mapping[str, str], last_build: LastBuild) -> dict[str, str]:
+    """Return the environment of actions: a short PATH. With the shell's own, no two runs would share a result."""
+    folders = [str(plan.selected["python"].path.parent)]
     for name in _ACTION_TOOLS:
         if tool := shutil.which(name, path=environ.get("PATH")):
             folders.append(str(Path(tool).parent))
     folders += ["/usr/local/bin", "/usr/bin", "/bin"]
-    return os.pathsep.join(dict.fromkeys(folders))
+    return last_build.restore_paths({"PATH": os.pathsep.join(dict.fromkeys(folders))}, _ACTION_TOOLS)
 
 
 def _cuda_define_lines(plan: Plan) -> list[bazelrc.Line]:

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from kitlock.config.settings import Settings
-from kitlock.knowledge.bazel import offline_lines
+from kitlock.formats import bazelrc
 from kitlock.knowledge.op_projects import KnownProject
 from kitlock.model.diagnostic import Diagnostic
+from kitlock.model.downloads import Fetch
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
 from kitlock.model.preflight import Preflight
 from kitlock.model.work import Artifact, GeneratedFiles, Query, Recipe, Step, Wheel
 from kitlock.projects.base import BuildContext
-from kitlock.projects.bazel_ops.configuration import configure_workspace
+from kitlock.projects.bazel_ops.configuration import action_environ, configure_workspace
 from kitlock.projects.bazel_ops.library_query import parse_libraries, query_expression
 from kitlock.projects.bazel_ops.profile import supported_tensorflow
 from kitlock.projects.bazel_ops.repository_overrides import unknown_tf_labels
 from kitlock.projects.bazel_ops.unported import UnportedCode
 from kitlock.projects.bazel_ops.workspace_info import WorkspaceInfo
 from kitlock.projects.support.bazel import WORK_DIR
-from kitlock.projects.support.bazel.arguments import job_options, split_arguments
+from kitlock.projects.support.bazel.arguments import BuildArguments, job_options, split_arguments
 from kitlock.projects.support.bazel.bazelrc_import import generated_rc_text, import_line, plan_import
-from kitlock.projects.support.bazel.launch import Shims, bazel_version
+from kitlock.projects.support.bazel.downloads import Downloads, offline_options
+from kitlock.projects.support.bazel.launch import Shims
 from kitlock.projects.support.bazel.pins import BazelPin
+from kitlock.projects.support.bazel.resume import LastBuild
 from kitlock.projects.support.bazel.shell_command import shell_command
 
 _WHEEL_DIR = f"{WORK_DIR}/dist"
@@ -55,11 +59,16 @@ class BazelOpBuild:
         self._targets = self._user_arguments.targets or profile.targets
         self._makes_wheel = bool(profile.wheel_command) and not self._user_arguments.targets
 
-        self._configuration = configure_workspace(workspace, profile, settings, plan, context)
+        self._downloads = Downloads(workspace.root, profile.name, plan, context)
+        self._last_build = LastBuild(workspace.root, plan)
+        self._action_environ = action_environ(plan, context.environ, self._last_build)
+        configuration = configure_workspace(workspace, profile, settings, plan, context, self._action_environ["PATH"])
+        self._configuration = replace(configuration, rc_lines=(*configuration.rc_lines, *self._downloads.rc_lines))
         self._rc_file = workspace.root / WORK_DIR / "bazelrc"
         self._rc_import = plan_import(workspace.root, self._rc_file)
         self._shims = Shims.of(plan)
-        self._environ = self._shims.build_environ({**context.environ, **self._configuration.variables})
+        variables = {**configuration.variables, **self._downloads.variables}
+        self._environ = self._shims.build_environ({**context.environ, **variables})
         self._unported = UnportedCode(workspace, plan).lines()
 
     def recipe(self) -> Recipe:
@@ -67,29 +76,45 @@ class BazelOpBuild:
         options = self._build_options()
         rc_text = generated_rc_text(self._configuration.rc_lines)
         repositories = [repository.generated_files() for repository in self._configuration.repositories]
+        all_options = bazelrc.resolve_options(self._all_rc_lines(), self._plan.host.os, options)
+        next_build = self._last_build.next(self._action_environ, all_options)
         return Recipe(
             variables=self._configuration.variables,
             command=self._shell_command(options),
             layout=GeneratedFiles(files={self._rc_file: rc_text, **self._rc_import.edits}),
             support=GeneratedFiles(files={self._workspace.root / WORK_DIR / ".gitignore": "*\n"}),
-            cached=GeneratedFiles.joined([self._shims.generated_files(), *repositories]),
+            cached=GeneratedFiles.joined([self._shims.generated_files(), *repositories, self._downloads.cached]),
             byproducts=(self._workspace.root / "bazel-*",),
             preflight=self._preflight(),
             steps=self._steps(startup_options, options),
+            fetch=self._fetch(startup_options, options, all_options),
+            incremental=next_build,
             artifacts=self._artifacts(startup_options, options),
             diagnose=self._diagnose,
             notes=tuple(self._notes()),
-            warnings=tuple(self._warnings()),
+            warnings=(*self._warnings(), *next_build.warnings()),
         )
 
     def _build_options(self) -> list[str]:
         # The wheel scripts look for bazel-bin, and so does the verification.
         options = ["--symlink_prefix=bazel-"]
         options += job_options(self._plan.host, self._settings.sharing)
-        if self._context.offline:
-            for line in offline_lines(bazel_version(self._plan)):
-                options += line.words
+        options += offline_options(self._plan, self._context)
         return options + self._user_arguments.options
+
+    def _all_rc_lines(self) -> list[bazelrc.Line]:
+        """Return the lines of the workspace's rc files, and then kitlock's own."""
+        root = self._workspace.root
+        return [*bazelrc.read(root / ".bazelrc", root, {self._rc_file.name: ()}), *self._configuration.rc_lines]
+
+    def _fetch(
+        self, startup_options: Sequence[str], options: Sequence[str], all_options: Sequence[bazelrc.Option]
+    ) -> Fetch:
+        bazel = [str(self._shims.folder / "bazel"), *startup_options]
+        arguments = BuildArguments(list(options), list(self._targets))
+        has_modules = "modules" in self._workspace.tags()
+        limitation = "it has Bzlmod dependencies, which `bazel vendor` gathers" if has_modules else ""
+        return self._downloads.fetch(bazel, arguments, self._environ, all_options, limitation)
 
     def _steps(self, startup_options: Sequence[str], options: Sequence[str]) -> tuple[Step, ...]:
         build = self._bazel_step("building", *startup_options, "build", *options, "--", *self._targets)

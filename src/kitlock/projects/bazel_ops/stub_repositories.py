@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kitlock.knowledge.bazel import StubName, needs_platforms_restored, stub_names
+from kitlock.model.downloads import Bundle
 from kitlock.model.plan import Plan
 from kitlock.model.version import Version
 from kitlock.projects.bazel_ops.repository import PUBLIC_PACKAGE, Repository, call_rule
@@ -67,7 +68,9 @@ STUB_FILES: dict[StubName, dict[str, str]] = {
 }
 
 
-def stub_repositories(workspace: WorkspaceInfo, plan: Plan, offline: bool) -> list[Repository]:
+def stub_repositories(
+    workspace: WorkspaceInfo, plan: Plan, offline: bool, bundle: Bundle | None = None
+) -> list[Repository]:
     """Return the stubs that are safe for a workspace. Offline, a stub that may not be enough is better than none."""
     stubs = []
     downloads = workspace.downloaded_repositories() - _LOCAL_REPOSITORIES
@@ -75,10 +78,11 @@ def stub_repositories(workspace: WorkspaceInfo, plan: Plan, offline: bool) -> li
         stubs.append(tensorflow_stub)
         downloads.discard(tensorflow_stub.name)
 
-    if downloads and not offline:
+    if downloads and not offline and bundle is None:
         log.debug("Bazel's own rules are not stubbed, since %s may need the real ones", ", ".join(sorted(downloads)))
     else:
-        stubs += _rule_stubs(workspace, bazel_version(plan), offline)
+        bundled = {file.repository for file in bundle.files} if bundle else set()
+        stubs += [stub for stub in _rule_stubs(workspace, bazel_version(plan), offline) if stub.name not in bundled]
 
     bazel = plan.selected.get("bazel")
     if bazel and bazel.main_file and needs_platforms_restored(bazel.version, workspace.tags()):

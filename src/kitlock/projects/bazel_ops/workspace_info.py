@@ -12,14 +12,13 @@ from pathlib import Path
 from kitlock.knowledge.bazel import WorkspaceTag
 from kitlock.model.errors import InputError
 from kitlock.projects.op.sources import is_gpu_source
+from kitlock.projects.support.bazel import WORKSPACE_FILES
 from kitlock.util.fs import read_text
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
 
 MAX_FOLDERS = 20_000
-#: In the order in which Bazel looks for them.
-_WORKSPACE_FILES = ("WORKSPACE.bazel", "WORKSPACE")
 _BUILD_FILES = ("BUILD", "BUILD.bazel")
 _SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".cuh")
 _REPLACED_REPOSITORY = re.compile(r"local_config_(tf|cuda)\b")
@@ -28,7 +27,7 @@ _NAME_ARGUMENT = r"""\bname\s*=\s*["']"""
 #: A folder with one of these files holds the repository rules and crosstools that kitlock replaces.
 _REPLACED_RULE_FILE = re.compile(r"(cuda|tf)_configure\.bzl|CROSSTOOL.*|cc_toolchain_config\.bzl(\.tpl)?")
 #: A folder with one of these is a Python environment or another workspace.
-_OTHER_TREE_MARKERS = frozenset(("pyvenv.cfg", "conda-meta", *_WORKSPACE_FILES))
+_OTHER_TREE_MARKERS = frozenset(("pyvenv.cfg", "conda-meta", *WORKSPACE_FILES))
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class WorkspaceInfo:
     @classmethod
     def read(cls, root: Path) -> WorkspaceInfo | None:
         """Read a folder. Return None unless it is a workspace that uses `@local_config_tf` or `@local_config_cuda`."""
-        workspace_files = [root / name for name in _WORKSPACE_FILES if (root / name).is_file()]
+        workspace_files = [root / name for name in WORKSPACE_FILES if (root / name).is_file()]
         if not workspace_files:
             return None
         build_files = {}

@@ -10,7 +10,7 @@ from typing import Literal
 
 from kitlock.formats import bazelrc
 from kitlock.knowledge.jobs import BYTES_PER_JOB
-from kitlock.knowledge.release_features import Product, feature_table
+from kitlock.knowledge.release_features import Product, ReleaseFeatures, feature_table
 from kitlock.model.diagnostic import Diagnostic
 from kitlock.model.install import Cuda
 from kitlock.model.plan import Plan
@@ -38,11 +38,10 @@ def make_preflight(
     """Describe the checks for a `bazel build` with these arguments, in a workspace whose rc files have these lines."""
     standard = None
     packages: dict[str, str] = {}
-    programs: dict[str, str] = {}
     for row in inputs.features.with_tags(products).select(feature_table().needs):
         standard = row.standard or standard
         packages.update(row.packages)
-        programs.update(row.programs)
+    programs = needed_programs(inputs.features, products)
 
     obstacles = find_missing_headers(inputs, plan)
     if not inputs.features.has("wheel-has-path"):
@@ -76,6 +75,14 @@ def make_preflight(
         memory_bytes=BYTES_PER_JOB,
         obstacles=tuple(obstacles),
     )
+
+
+def needed_programs(features: ReleaseFeatures, products: Sequence[Product]) -> dict[str, str]:
+    """Return the programs that a build needs besides the toolchain, each with the reason."""
+    programs: dict[str, str] = {}
+    for row in features.with_tags(products).select(feature_table().needs):
+        programs.update(row.programs)
+    return programs
 
 
 def find_missing_headers(inputs: ConfigureInputs, plan: Plan) -> list[Diagnostic]:

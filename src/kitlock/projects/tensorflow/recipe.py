@@ -8,16 +8,20 @@ from pathlib import Path
 
 from kitlock.config.settings import Settings
 from kitlock.formats import bazelrc
+from kitlock.knowledge.bazel import action_path_lines
 from kitlock.knowledge.jobs import BYTES_PER_JOB, BYTES_PER_KERNEL_JOB
 from kitlock.knowledge.release_features import Product
 from kitlock.knowledge.releases import known_releases
+from kitlock.model.downloads import Fetch
 from kitlock.model.plan import Plan
 from kitlock.model.work import GeneratedFiles, Recipe, Step, Wheel
 from kitlock.projects.base import BuildContext
 from kitlock.projects.support.bazel import WORK_DIR
 from kitlock.projects.support.bazel.arguments import job_options, reaches_package, split_arguments
-from kitlock.projects.support.bazel.launch import Shims, is_first_on_path
+from kitlock.projects.support.bazel.downloads import Downloads, offline_options
+from kitlock.projects.support.bazel.launch import Shims, bazel_version, is_first_on_path
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity
+from kitlock.projects.support.bazel.resume import LastBuild
 from kitlock.projects.support.bazel.shell_command import ShellCode, shell_command
 from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 from kitlock.projects.tensorflow.configure_script import (
@@ -27,7 +31,7 @@ from kitlock.projects.tensorflow.configure_script import (
     tracked_file_notes,
 )
 from kitlock.projects.tensorflow.environment import ignored_requests, inherited_environ, stale_variables
-from kitlock.projects.tensorflow.preflight import find_missing_headers, make_preflight
+from kitlock.projects.tensorflow.preflight import find_missing_headers, make_preflight, needed_programs
 from kitlock.projects.tensorflow.release import Release
 
 #: Where a wheel script is told to put the wheel.
@@ -52,16 +56,26 @@ class TensorFlowBuild:
         self._user_targets = split_arguments(context.arguments).targets
         self._shims = Shims.of(plan)
 
-        inherited = inherited_environ(context.environ, plan)
+        self._downloads = Downloads(release.root, "tensorflow", plan, context)
+        self._last_build = LastBuild(release.checkout, plan)
+
+        self._from_shell = self._shims.build_environ(inherited_environ(context.environ, plan))
+        programs = needed_programs(release.features.for_plan(plan), self._products())
+        inherited = self._last_build.restore_paths(self._from_shell, programs)
         inputs = ConfigureInputs.for_plan(release, plan, context.environ, inherited)
-        shared = shared_lines(plan, settings, toolchain_identity(plan))
-        self._inputs = replace(inputs, rc_lines=(*inputs.rc_lines, *shared))
-        self._environ = self._shims.build_environ({**inherited, **inputs.variables})
+        self._environ = {**inherited, **inputs.variables, **self._downloads.variables}
+
+        lines = [*inputs.rc_lines, *shared_lines(plan, settings, toolchain_identity(plan)), *self._downloads.rc_lines]
+        if release.checkout and not context.is_for_another_machine:
+            lines += action_path_lines(bazel_version(plan), inherited["PATH"])
+        self._inputs = replace(inputs, rc_lines=tuple(lines))
 
     def recipe(self) -> Recipe:
         inputs = self._inputs
         arguments = [*self._bazel_options(), *self._context.arguments]
         rc_lines = predict_rc_lines(self._release, inputs, self._plan)
+        all_options = bazelrc.resolve_options(rc_lines, self._plan.host.os, arguments)
+        next_build = self._last_build.next(self._environ, all_options)
         script = None
         if self._context.purpose != "env":
             script = configure_script(self._release, inputs, self._environ)
@@ -70,16 +84,18 @@ class TensorFlowBuild:
             unset=stale_variables(self._context.environ, inputs.variables),
             command=self._shell_command(arguments),
             support=GeneratedFiles(files={self._release.root / WORK_DIR / ".gitignore": "*\n"}),
-            cached=GeneratedFiles.joined([inputs.link_trees, self._shims.generated_files()]),
+            cached=GeneratedFiles.joined([inputs.link_trees, self._shims.generated_files(), self._downloads.cached]),
             script=script,
             byproducts=(self._release.root / "bazel-*",),
             preflight=make_preflight(
                 inputs, self._plan, self._environ, self._shims, rc_lines, arguments, self._products()
             ),
             steps=self._steps(arguments),
+            fetch=self._fetch(arguments, all_options),
+            incremental=next_build,
             artifacts=() if self._user_targets else (self._wheel(),),
             notes=tuple(self._notes()),
-            warnings=tuple(self._warnings(rc_lines, arguments)),
+            warnings=(*self._warnings(all_options), *next_build.warnings()),
         )
 
     def _products(self) -> list[Product]:
@@ -96,11 +112,12 @@ class TensorFlowBuild:
         variables = dict(self._inputs.variables)
         bazel = self._plan.selected.get("bazel")
         if bazel and not is_first_on_path(bazel, self._context.environ):
-            variables["PATH"] = self._environ["PATH"]
+            variables["PATH"] = self._from_shell["PATH"]
         return variables
 
     def _bazel_options(self) -> list[str]:
         options = tensorflow_job_options(self._plan, self._settings.sharing)
+        options += offline_options(self._plan, self._context)
         if self._inputs.has_user_opt_flags:
             options.append("--config=opt")
         if self._plan.uses_gpu and self._inputs.features.has("cuda-wheel"):
@@ -124,6 +141,10 @@ class TensorFlowBuild:
         wheel_dir = str(checkout / _WHEEL_DIR) if checkout else ShellCode(f'"$PWD/{_WHEEL_DIR}"')
         wheel_script = self._release.root / "bazel-bin" / target.package / target.name
         return build, self._step("making the wheel", str(wheel_script), wheel_dir)
+
+    def _fetch(self, arguments: Sequence[str], all_options: Sequence[bazelrc.Option]) -> Fetch:
+        bazel, _, *words = self._steps(arguments)[0].argv
+        return self._downloads.fetch([bazel], split_arguments(words), self._environ, all_options)
 
     def _step(self, title: str, *argv: str) -> Step:
         return Step(title=title, argv=argv, cwd=self._release.root, environ=self._environ)
@@ -171,6 +192,7 @@ class TensorFlowBuild:
             notes.append(f"TensorFlow {release.version} is newer than kitlock's tables, so this goes by {basis}")
         if release.bazel_pin:
             notes += release.bazel_pin.notes(self._plan)
+        notes += self._last_build.notes(self._from_shell, self._environ)
         notes += tracked_file_notes(release, self._inputs)
         if ignored := ignored_requests(self._context.environ, self._inputs.variables):
             notes.append(f"set in the environment, but left out of this build: {', '.join(ignored)}")
@@ -178,9 +200,8 @@ class TensorFlowBuild:
             notes.append("Bazel is given targets of your own, so no wheel is made or verified")
         return notes
 
-    def _warnings(self, rc_lines: Sequence[bazelrc.Line], arguments: Sequence[str]) -> list[str]:
+    def _warnings(self, options: Sequence[bazelrc.Option]) -> list[str]:
         warnings = []
-        options = bazelrc.resolve_options(rc_lines, self._plan.host.os, arguments)
         for name, option in bazelrc.variables(options).items():
             planned = self._inputs.variables.get(name)
             if planned is not None and planned != option.value and option.where not in _NOT_FROM_THE_USER:

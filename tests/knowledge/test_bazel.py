@@ -4,6 +4,7 @@ import pytest
 
 from kitlock import InputError
 from kitlock.knowledge import bazel
+from kitlock.knowledge.bazel import uses_network
 from kitlock.knowledge.schema import parse
 from kitlock.model.version import Version
 
@@ -62,3 +63,20 @@ def test_a_misspelling_is_refused(shape, row, message):
 def test_the_workspace_is_enabled_only_where_bazel_has_the_option(version, expected):
     options = [line.words[0] for line in bazel.op_workspace_lines(Version.parse(version), ())]
     assert [option for option in options if option in ("--noenable_bzlmod", "--enable_workspace")] == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (["git", "-c", "core.fsmonitor=false", "fetch", "origin"], True),
+        (["bash", "-c", "set -ex\n( cd x &&\n  git clone u d )"], True),
+        (["/usr/bin/curl", "-O", "u"], True),
+        (["python3", "-m", "pip", "--isolated", "wheel", "numpy"], True),
+        (["python3", "-m", "python.pip_install.tools.wheel_installer.wheel_installer", "--requirement", "x"], True),
+        (["git", "rev-parse", "HEAD"], False),
+        (["python3", "-c", "import numpy; print(numpy.get_include())"], False),
+        (["patch", "-p1", "-i", "/src/third_party/curl.patch"], False),
+    ],
+)
+def test_commands_that_fetch_are_told_from_those_that_look_at_the_machine(command, expected):
+    assert uses_network(command) == expected

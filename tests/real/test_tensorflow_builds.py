@@ -86,3 +86,17 @@ def test_preflight_stops_a_flag_of_the_checkout_before_bazel_builds(tree):
     run = kitlock("build", tree, "--cpu")
     assert run.returncode == 1 and "-fno-such-option" in run.stderr and ".bazelrc.user" in run.stderr
     assert not (tree / "bazel-bin").exists()
+
+
+def test_a_build_from_another_shell_does_nothing_again(tree, tmp_path, monkeypatch):
+    assert kitlock("build", tree, "--cpu").returncode == 0
+    wheel = tree / "bazel-bin/tensorflow/tools/pip_package/wheel_house" / WHEEL
+    made = wheel.stat().st_mtime_ns
+    monkeypatch.setenv("PATH", f"{tmp_path}/other/bin:{os.environ['PATH']}")
+    run = kitlock("build", tree)
+    assert run.returncode == 0 and "keeping the last build's PATH" in run.stderr
+    assert wheel.stat().st_mtime_ns == made
+
+    put(tree / ".bazelrc.user", "build --copt=-O1\n")
+    (warning,) = json.loads(kitlock("build", tree, "--dry-run").stdout)["warnings"]
+    assert "compile everything again" in warning["message"] and "--copt=-O1 is new" in warning["message"]

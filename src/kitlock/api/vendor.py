@@ -12,7 +12,7 @@ from kitlock.api.session import BuildSession
 from kitlock.builder.fetching import Analysis, BazelFolders, analyse, ask_folders, fetches_by_itself
 from kitlock.builder.workspace import start_log
 from kitlock.config.settings import read_settings
-from kitlock.formats.bundle import read_manifest
+from kitlock.formats.bundle import open_bundle, read_manifest
 from kitlock.formats.workspace_log import Activity
 from kitlock.installer.vendor import BundleWriter
 from kitlock.knowledge.bazel import distdir_line
@@ -86,18 +86,20 @@ def vendor(
 def list_downloads(directory: PathArgument = ".", bundle: PathArgument | None = None) -> tuple[Download, ...]:
     """What a Bazel workspace's own files declare, whichever targets need it. Needs neither Bazel nor the network.
 
-    With a `bundle` that `vendor` has made, or one in the settings, it is what that holds instead.
+    The default `bundle` is the `vendor` setting. The archives in a plain folder are read for what they declare too.
+    For a bundle that `vendor` has made, the result is its archives instead.
     """
     with file_errors():
         workspace = existing_folder(directory)
-        folder = read_settings(workspace).vendor if bundle is None else existing_folder(bundle)
+        folder = read_settings(workspace).vendor if bundle is None else Path(os.path.expanduser(bundle))
         made = read_manifest(folder) if folder else None
         if made and made.is_complete:
             archives = [file for file in made.files if file.kind == "archive"]
             return tuple(Download(file.repository, file.urls, f"sha256:{file.sha256}") for file in archives)
         if not any((workspace / name).is_file() for name in WORKSPACE_FILES):
             raise InputError(f"{workspace} has no WORKSPACE file, and only the downloads of Bazel builds are listed")
-        return tuple(sorted(read_declarations(workspace).downloads, key=lambda download: download.repository))
+        carried = open_bundle(folder) if folder and folder.is_dir() and not made else None
+        return tuple(sorted(read_declarations(workspace, carried).downloads, key=lambda download: download.repository))
 
 
 def _output_folder(output: PathArgument | None, default: Path | None) -> Path:

@@ -65,8 +65,7 @@ def _show_list(directory: str, bundle: str | None, as_json: bool) -> None:
         return
     for item in downloads:
         echo(" ".join([item.repository, item.sha256 or item.checksum or "-", *item.urls]))
-    note = "a download may declare further ones, which `kitlock build --offline --vendor FOLDER` then names"
     if not downloads:
         echo_labelled("note", "the workspace declares no download")
     elif bundle is None:
-        echo_labelled("note", note)
+        echo_labelled("note", "downloads may declare further ones: put them in a FOLDER, and list again with -o FOLDER")

@@ -51,8 +51,10 @@ def describe_missing(fetch: Fetch, analysis: Analysis, folders: BazelFolders) ->
 
     # Until WORKSPACE and Bazel's own rules have loaded, Bazel does not look at the targets.
     only_for_targets = {download.repository for download in declarations.downloads} - declarations.loaded
+    names = {download.repository for download in needed}
+    saw_targets = names.isdisjoint(declarations.loaded) and not names.isdisjoint(only_for_targets)
     others = sorted({download.repository for download in absent} - declarations.loaded)
-    if others and any(download.repository not in only_for_targets for download in asked):
+    if others and not saw_targets:
         sentence = f"The workspace also declares these, which are not here and may be needed: {', '.join(others)}"
         lines += textwrap.wrap(sentence, 110, break_on_hyphens=False)
 

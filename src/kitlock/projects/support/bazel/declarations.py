@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import partial
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
-from kitlock.model.downloads import Declarations, Download, parse_checksum
+from kitlock.model.downloads import Bundle, Declarations, Download, parse_checksum
 from kitlock.projects.support.bazel import WORKSPACE_FILES
 from kitlock.sources.starlark import Interpreter
 from kitlock.util.fs import read_text
 from kitlock.util.hashing import digest
+from kitlock.util.log import Logger
+
+log = Logger(__name__)
 
 _LABEL = re.compile(r"(?:@@?(?P<repository>[\w.~+-]*))?(?://(?P<package>[^:]*))?:?(?P<file>.*)")
 #: The attributes that hold addresses, each with the one that holds their checksum.
@@ -20,20 +25,25 @@ _ADDRESSES = {"urls": "sha256", "url": "sha256", "jar_urls": "jar_sha256", "remo
 _LOCAL_PATHS = ("path", "relpath")
 
 
-def read_declarations(workspace: Path) -> Declarations:
-    """Return what a workspace declares. A repository that only another download declares is not among them."""
-    return _Reader(workspace).read()
+#: Returns the text of a repository's file, or nothing if it has none.
+_Files = Callable[[str], str]
+
+
+def read_declarations(workspace: Path, bundle: Bundle | None = None) -> Declarations:
+    """Return what a workspace declares. What only a download declares is found if that download is in the `bundle`."""
+    return _Reader(workspace, bundle).read()
 
 
 class _Reader:
     """Runs WORKSPACE and the files that it loads, and keeps what their rules say."""
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, bundle: Bundle | None) -> None:
         self._workspace = workspace
+        self._bundle = bundle
         self._interpreter = Interpreter(self._add_rule)
-        #: The folder of each repository that is on this disk.
-        self._roots = {"": workspace}
-        self._modules: dict[Path, Mapping[str, object]] = {}
+        #: The repositories that can be read here.
+        self._repositories = {"": _files_in(workspace)}
+        self._modules: dict[tuple[_Files, str], Mapping[str, object]] = {}
         self._downloads: list[Download] = []
         self._loaded: set[str] = set()
         self._definitions: dict[str, str] = {}
@@ -42,8 +52,8 @@ class _Reader:
         name = next((name for name in WORKSPACE_FILES if (self._workspace / name).is_file()), "WORKSPACE")
         text = read_text(self._workspace / name)
         if own_name := re.search(r"""(?m)^workspace\(\s*name\s*=\s*["']([\w.-]+)""", text):
-            self._roots[own_name[1]] = self._workspace
-        self._interpreter.run(text, name, partial(self._load, self._workspace, ""))
+            self._repositories[own_name[1]] = self._repositories[""]
+        self._interpreter.run(text, name, partial(self._load, self._repositories[""], ""))
         requirements = [read_text(file) for file in sorted(self._workspace.glob("requirements*.txt"))]
         return Declarations(
             downloads=tuple(dict.fromkeys(self._downloads)),
@@ -52,22 +62,22 @@ class _Reader:
             requirements=digest(*requirements),
         )
 
-    def _load(self, root: Path, package: str, label: str) -> Mapping[str, object]:
-        """Return the symbols of the file with a label, which is written in this package of the repository at `root`."""
+    def _load(self, files: _Files, package: str, label: str) -> Mapping[str, object]:
+        """Return the symbols of the file with a label, which is written in this package of the repository `files`."""
         parts = _LABEL.match(label)
         assert parts  # Every part of the pattern is optional.
         if (repository := parts["repository"]) is not None:
-            if repository not in self._roots:
+            if repository not in self._repositories:
                 self._loaded.add(repository)
                 return {}
-            root = self._roots[repository]
+            files = self._repositories[repository]
         if parts["package"] is not None:
             package = parts["package"]
-        file = root / PurePosixPath(package, parts["file"])
-        if file not in self._modules:
-            self._modules[file] = {}  # This ends a cycle of loads.
-            self._modules[file] = self._interpreter.run(read_text(file), str(file), partial(self._load, root, package))
-        return self._modules[file]
+        name = str(PurePosixPath(package, parts["file"]))
+        if (files, name) not in self._modules:
+            self._modules[files, name] = {}  # This ends a cycle of loads.
+            self._modules[files, name] = self._interpreter.run(files(name), name, partial(self._load, files, package))
+        return self._modules[files, name]
 
     def _add_rule(self, attributes: Mapping[str, object]) -> None:
         name = attributes.get("name")
@@ -79,11 +89,38 @@ class _Reader:
         for key, checksum_key in _ADDRESSES.items():
             if urls := texts.get(key):
                 sha256, integrity = ("".join(texts.get(attribute, ())) for attribute in (checksum_key, "integrity"))
-                self._downloads.append(Download(name, urls, parse_checksum(sha256, integrity)))
+                download = Download(name, urls, parse_checksum(sha256, integrity))
+                self._downloads.append(download)
+                if self._bundle and (file := self._bundle.find(download)):
+                    top = "".join(texts.get("strip_prefix", ()))
+                    self._repositories.setdefault(name, _files_in_archive(self._bundle.folder / file.name, top))
                 return
         for key in _LOCAL_PATHS:
             for path in texts.get(key, ()):
-                self._roots[name] = self._workspace / path
+                self._repositories[name] = _files_in(self._workspace / path)
+
+
+def _files_in(folder: Path) -> _Files:
+    return lambda name: read_text(folder / name)
+
+
+def _files_in_archive(archive: Path, top: str) -> _Files:
+    contents = cache(partial(_starlark_files, archive))  # Most archives are never loaded from.
+    return lambda name: contents().get(PurePosixPath(top, name), b"").decode(errors="replace")
+
+
+def _starlark_files(archive: Path) -> dict[PurePosixPath, bytes]:
+    files = {}
+    with log.ignoring(tarfile.TarError, zipfile.BadZipFile, EOFError, doing=f"reading {archive}"):
+        if not tarfile.is_tarfile(archive):
+            with zipfile.ZipFile(archive) as zip_file:
+                names = [name for name in zip_file.namelist() if name.endswith(".bzl")]
+                return {PurePosixPath(name): zip_file.read(name) for name in names}
+        with tarfile.open(archive) as tar_file:
+            for member in tar_file:
+                if member.isfile() and member.name.endswith(".bzl") and (content := tar_file.extractfile(member)):
+                    files[PurePosixPath(member.name)] = content.read()
+    return files
 
 
 def _strings(value: object) -> Iterator[str]:

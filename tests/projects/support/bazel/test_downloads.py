@@ -100,7 +100,7 @@ def test_offline_blocks_the_build_and_not_the_users_shell(tree, on):
     options = on({"no_proxy": "mirror.example"}, cpu=True, offline=True)
     (step,) = recipe_of(tree, options).steps
     assert "--experimental_repository_disable_download" in step.argv
-    assert (step.environ["https_proxy"], step.environ["no_proxy"]) == ("offline://kitlock", "")
+    assert (step.environ["https_proxy"], step.environ["no_proxy"]) == ("offline://kitlock:offline", "")
     assert "https_proxy" not in environment(tree, options).variables
     assert "https_proxy" not in recipe_of(tree, on(cpu=True)).steps[0].environ
 

@@ -26,6 +26,7 @@ _EXPORTS = {
     "kitlock.api.run": ["run"],
     "kitlock.api.scan": ["scan"],
     "kitlock.api.vendor": ["Vendored", "list_downloads", "vendor"],
+    "kitlock.api.sdk": ["Sdk", "export_sdk"],
     "kitlock.export.conda": ["CondaEnvironment"],
     "kitlock.export.easybuild.recipe": ["EasyBuildRecipe", "easybuild_hooks"],
     "kitlock.installer.prefixes": ["Prefix", "installed_prefixes", "remove_prefix"],
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from kitlock.api.port import Port as Port, port as port
     from kitlock.api.run import run as run
     from kitlock.api.scan import scan as scan
+    from kitlock.api.sdk import Sdk as Sdk, export_sdk as export_sdk
     from kitlock.api.vendor import Vendored as Vendored, list_downloads as list_downloads, vendor as vendor
     from kitlock.export.conda import CondaEnvironment as CondaEnvironment
     from kitlock.export.easybuild.recipe import EasyBuildRecipe as EasyBuildRecipe, easybuild_hooks as easybuild_hooks

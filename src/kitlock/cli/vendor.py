@@ -18,7 +18,7 @@ from kitlock.util.text import format_size
 @click.argument("directory", default=".", metavar="[DIR] [-- ARGS]")
 @click.option("-o", "--output", metavar="BUNDLE", help="The folder to fill. [default: the vendor setting]")
 @click.option("--list", "lists", is_flag=True, help="Only print names, addresses and checksums. Needs no network.")
-@shared_options(*EVERYTHING)
+@shared_options(*EVERYTHING, "target")
 def command(
     directory: str,
     arguments: tuple[str, ...],

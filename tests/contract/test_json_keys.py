@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import machines
+from tests import library_stand_ins, machines
 from tests.diagnosis.binaries import Environment
 from tests.export.easybuild.easyconfigs import ship_all
 from tests.installer.fake_channel import CUDA, make_channel
@@ -13,7 +13,7 @@ from tests.machines import put
 from tests.stand_in import commit_all, git, op
 
 #: The keys of these objects are data: kinds, areas or the names of ops.
-MAPS = ("selected", "advice", "sizes", "ops")
+MAPS = ("selected", "advice", "sizes", "ops", "programs")
 
 
 def key_paths(value, path=""):
@@ -64,6 +64,12 @@ def test_building(record, folder_with, on_cpu):
     record("failed build", "build", broken, *on_cpu.to_argv(), status=1)
     record("port", "port", good, *on_cpu.to_argv())
     record("init", "init", good)
+    record.check()
+
+
+def test_sdk(record, tmp_path):
+    python, _ = library_stand_ins.environment(tmp_path / "env")
+    record("export sdk", "export", "sdk", "-o", tmp_path / "sdk", "--python", python)
     record.check()
 
 

@@ -20,6 +20,9 @@ EVERY_OPTION = Options(
     debug=True,
     sanitize="address,undefined",
     jobs=3,
+    vendor="/bundle",
+    target="lite",
+    prefix="/opt/tf",
 )
 
 
@@ -27,7 +30,7 @@ def test_the_command_line_reads_back_as_the_same_options():
     parsed = []
 
     @click.command()
-    @shared_options(*EVERYTHING, *PROFILE, "jobs")
+    @shared_options(*EVERYTHING, *PROFILE, "jobs", "vendor", "target", "prefix")
     def command(options, **others):
         parsed.append(options)
 

@@ -19,6 +19,14 @@ def test_progress_is_reported_and_the_log_has_everything(tmp_path):
     assert b"odd \xff byte\n" in log.read_bytes()
 
 
+@pytest.mark.parametrize("start", ["(08:30:01) [5 / 9] ", "\r\x1b[1A\x1b[K\x1b[32m[5 / 9]\x1b[0m "])
+def test_progress_is_read_whatever_bazel_is_told_to_add(tmp_path, start):
+    events = []
+    step = Step(title="building", argv=("echo", f"{start}Compiling x"), cwd=tmp_path, environ=os.environ)
+    run_step(step, tmp_path / "log", events.append)
+    assert (events[1].done, events[1].total, events[1].text) == (5, 9, "Compiling x")
+
+
 def test_a_step_does_not_outlive_a_killed_kitlock(tmp_path):
     os.mkfifo(tmp_path / "alive")
     program = """

@@ -13,8 +13,8 @@ from kitlock.model.work import Event, Listener, Step
 from kitlock.util.process import stream
 from kitlock.util.text import printable
 
-#: Ninja's `[3/7]` and Bazel's `[1,234 / 5,678]`.
-_PROGRESS = re.compile(r"\[(?P<done>[0-9][0-9,]*) ?/ ?(?P<total>[0-9][0-9,]*)\] (?P<action>.*)")
+#: Ninja's `[3/7]` and Bazel's `[1,234 / 5,678]`, which `--show_timestamps` puts a time in front of.
+_PROGRESS = re.compile(r"(?:\([0-9:]+\) )?\[(?P<done>[0-9][0-9,]*) ?/ ?(?P<total>[0-9][0-9,]*)\] (?P<action>.*)")
 #: The `[ 42%]` of the Makefiles that CMake writes.
 _PERCENTAGE = re.compile(r"\[ *(?P<done>[0-9]{1,3})%\] (?P<action>.*)")
 
@@ -52,7 +52,8 @@ def _run(step: Step, output: OutputFilter, log_file: Path, listener: Listener) -
 
 
 def _handle_line(line: str, output: OutputFilter, listener: Listener) -> None:
-    progress = _PROGRESS.match(line) or _PERCENTAGE.match(line)
+    plain = printable(line) if "\x1b" in line else line  # An rc file may ask for colours even in a pipe.
+    progress = _PROGRESS.match(plain) or _PERCENTAGE.match(plain)
     if progress is None:
         output.add(line)
         return

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from kitlock.model.install import module_load
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener
 from kitlock.report.text import columns, echo, echo_labelled
+from kitlock.report.time_left import TimeLeft
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,11 +26,19 @@ _SECONDS_BETWEEN_LINES = 15
 class _Display:
     """A listener that shows events on stderr."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._bar: Progress | None = None
-        self._last_line = 0.0
+        self._last_line = -math.inf
+        self._time_left = TimeLeft()
 
     def __call__(self, event: Event) -> None:
+        now = self._clock()
+        if event.kind == "step":
+            self._time_left = TimeLeft()
+        elif event.kind == "progress":
+            self._time_left.add(now, event.done, event.total)
+
         if event.kind in ("step", "progress") and sys.stderr.isatty():
             self._move_bar(event)
             return
@@ -39,9 +49,10 @@ class _Display:
             echo_labelled(event.kind, event.text)
         elif event.kind != "progress":
             echo(event.text, err=True)
-        elif event.total <= _MAX_LINES or time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
-            echo(f"  [{event.done}/{event.total}] {event.text}", err=True)
+        elif event.total <= _MAX_LINES or now > self._last_line + _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            left = self._time_left.text()
+            echo(f"  [{event.done}/{event.total}] {f'({left}) ' if left else ''}{event.text}", err=True)
 
     def _move_bar(self, event: Event) -> None:
         from rich.console import Console
@@ -56,7 +67,9 @@ class _Display:
             self._bar.add_task("", total=None)
             self._bar.start()
         task = self._bar.task_ids[0]
-        self._bar.update(task, description=event.text[:60], completed=event.done, total=event.total or None)
+        left = self._time_left.text()
+        description = f"({left}) {event.text}" if left else event.text
+        self._bar.update(task, description=description[:60], completed=event.done, total=event.total or None)
 
     def close(self) -> None:
         if self._bar:
@@ -65,9 +78,9 @@ class _Display:
 
 
 @contextlib.contextmanager
-def showing_progress() -> Iterator[Listener]:
+def showing_progress(clock: Callable[[], float] = time.monotonic) -> Iterator[Listener]:
     """Yield a listener that shows events, and remove its progress bar afterwards."""
-    with contextlib.closing(_Display()) as display:
+    with contextlib.closing(_Display(clock)) as display:
         yield display
 
 
@@ -85,7 +98,10 @@ def show_choices(plan: Plan) -> None:
     if plan.cuda_compiler == "clang":
         rows.append(("kernels", "clang", "asked for with cuda-compiler"))
     if plan.cpu_arch:
-        rows.append(("CPU", plan.cpu_arch, "asked for with cpu-arch"))
+        why = "asked for with cpu-arch"
+        if plan.cpu_arch == "native":
+            why += f": the processor of the machine that builds, here {plan.host.cpu_level or plan.host.machine}"
+        rows.append(("CPU", plan.cpu_arch, why))
     echo(columns(rows), err=True)
     if line := module_load(plan.selected.values()):
         echo(f"  {line}", err=True)

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from kitlock.discovery.modules import loaded_modules, module_providing
 from tests import machines
 
 LINE = "module load GCC/7.3.0 CUDA/{} cuDNN/{}"
@@ -53,3 +56,8 @@ def test_the_line_is_in_the_json(cli, load, project, tmp_path):
     python = machines.environment(tmp_path / "env")
     document = cli("configure", project, "--python", python, "--gcc", "7.3", "--dry-run", "--json").document
     assert document["module_load"] == "module load GCC/7.3.0 CUDA/12.2.2"
+
+
+def test_a_folder_belongs_to_the_module_that_names_most_of_it():
+    modules = loaded_modules({"LOADEDMODULES": "CUDA/12.1.1:cuDNN/8.9.2.26-CUDA-12.1.1"})
+    assert [module_providing(Path("/sw", module.name), modules) for module in modules] == modules

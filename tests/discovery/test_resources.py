@@ -1,6 +1,10 @@
 import pytest
 
 from kitlock import Options, scan
+from kitlock.discovery.machine import Machine
+from kitlock.discovery.probes import ProbeCache
+from kitlock.discovery.resources import usable_cores, usable_memory
+from kitlock.util.cache import probe_file
 from tests.machines import put
 
 
@@ -24,3 +28,21 @@ def test_cgroup_limits(root, groups, files):
         put(root / "sys/fs/cgroup" / name, text)
     host = scan(Options(root=root)).host
     assert (host.cores, host.memory_bytes) == (1, 4096)
+
+
+@pytest.mark.parametrize(
+    ("variables", "megabytes"),
+    [
+        ({"SLURM_MEM_PER_NODE": "300"}, 300),
+        ({"SLURM_MEM_PER_CPU": "200"}, 200),
+        ({"SLURM_MEM_PER_NODE": "0"}, None),
+        ({"SLURM_MEM_PER_NODE": "plenty"}, None),
+    ],
+)
+def test_a_slurm_job_has_limits_without_cgroups(variables, megabytes):
+    def machine(environ):
+        return Machine(None, environ, ProbeCache(probe_file()))
+
+    job = machine({"SLURM_CPUS_ON_NODE": "1", **variables})
+    assert usable_cores(job) == 1
+    assert usable_memory(job) == (megabytes << 20 if megabytes else usable_memory(machine({})))

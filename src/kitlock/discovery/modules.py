@@ -16,13 +16,17 @@ def loaded_modules(environ: Mapping[str, str]) -> list[LoadedModule]:
 
 
 def module_providing(folder: Path, modules: Sequence[LoadedModule]) -> LoadedModule | None:
-    """Return the module whose name and version are both in the folder's path."""
+    """Return the module whose name and version are both in the folder's path. Of several, the one that says the most.
+
+    The folder of cuDNN/8.9.2.26-CUDA-12.1.1 has the name and the version of CUDA/12.1.1 too.
+    """
     path = str(folder).lower()
-    for module in modules:
-        name, version = module.name.lower().split("/")[-2:]
-        if name in path and version in path:
-            return module
-    return None
+    matches = [module for module in modules if all(part in path for part in _name_and_version(module))]
+    return max(matches, key=lambda module: len("".join(_name_and_version(module))), default=None)
+
+
+def _name_and_version(module: LoadedModule) -> list[str]:
+    return module.name.lower().split("/")[-2:]
 
 
 def easybuild_module(variable: str, root: Path, modules: Sequence[LoadedModule]) -> LoadedModule | None:

@@ -40,6 +40,8 @@ def command(options: Options, as_json: bool) -> None:
             echo(f"    {details}")
         if install.problems:
             state = "partial" if install.usable else "broken"
+            if install.usable and install.kind == "tensorflow":  # Nothing is missing from it, but it will not run here.
+                state = "warning"
             echo(f"    {state}: {'; '.join(problem.message for problem in install.problems)}")
     if not rows:
         echo("nothing was found")
@@ -47,6 +49,11 @@ def command(options: Options, as_json: bool) -> None:
 
 def _describe_host(host: Host) -> str:
     facts = [f"{host.distribution or host.os} {host.os_version or ''}".strip(), host.machine]
+    if host.cpu_level:
+        # TensorFlow's wheels need AVX, which some processors of level 2 have and others lack.
+        has_avx = "avx" in (host.cpu_features or ())
+        avx = "" if "avx2" in (host.cpu_features or ()) else f" {'with' if has_avx else 'without'} AVX"
+        facts[-1] += f" (level {host.cpu_level}{avx})"
     if host.glibc:
         facts.append(f"glibc {host.glibc}")
     if host.cores:

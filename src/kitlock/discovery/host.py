@@ -9,9 +9,11 @@ from pathlib import Path
 
 from kitlock.discovery import prefix
 from kitlock.discovery.machine import Machine
+from kitlock.discovery.processor import instruction_sets
 from kitlock.discovery.resources import usable_cores, usable_memory
 from kitlock.discovery.variables import on_path
 from kitlock.discovery.xcode import plist_value
+from kitlock.knowledge.processors import level_of
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import Gpu, Host
 from kitlock.model.version import Version
@@ -46,9 +48,11 @@ def probe(machine: Machine) -> Host:
     gpu_rows = _query_nvidia_smi(machine, _GPU_QUERIES)
     gpus = [_parse_gpu(row) for row in gpu_rows]
     visible = _visible_indices(machine, len(gpus))
+    processor = _processor(machine, library_dirs)
+    features = instruction_sets(machine, bool(macos_version)) if processor == "x86_64" else None
     return Host(
         os="macos" if macos_version else "linux",
-        machine=_processor(machine, library_dirs),
+        machine=processor,
         distribution=distribution,
         os_version=Version.find(os_version),
         glibc=glibc,
@@ -58,6 +62,8 @@ def probe(machine: Machine) -> Host:
         driver=_driver_version(machine, library_dirs, gpu_rows),
         gpus=tuple(gpu for index, gpu in enumerate(gpus) if index in visible),
         hidden_gpus=tuple(gpu for index, gpu in enumerate(gpus) if index not in visible),
+        cpu_level=None if features is None else level_of(features),
+        cpu_features=features,
     )
 
 

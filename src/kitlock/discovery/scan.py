@@ -13,6 +13,7 @@ from kitlock.discovery.location import SearchLocation
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.parallel import run_jobs
 from kitlock.discovery.probes import ProbeCache
+from kitlock.discovery.processor import flag_missing_instructions
 from kitlock.discovery.resolve_shims import resolve_shims
 from kitlock.discovery.search_order import all_locations
 from kitlock.model.install import GPU_KINDS, KINDS, Host, Install, Inventory, Kind, Python, title
@@ -93,6 +94,7 @@ def discover(
     this_host, others = _probe_host_and_hits(machine, hits)
     machine.cache.save()
 
+    others = [flag_missing_instructions(machine, install, this_host) for install in others]
     installs = _sort_installs(compilers.flag_cross_compiler(install, this_host) for install in (*pythons, *others))
     inventory = Inventory(this_host, installs)
     _log_inventory(inventory, kinds)

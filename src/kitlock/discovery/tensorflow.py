@@ -12,6 +12,7 @@ from kitlock.discovery.location import SearchLocation
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.macros import macro_value, macro_version
 from kitlock.knowledge.distributions import TENSORFLOW_RECORD_NAME, lists_tensorflow
+from kitlock.knowledge.processors import OFFICIAL_WHEELS
 from kitlock.model.gpu import GpuArch, sorted_unique
 from kitlock.model.install import LIBCXX, Defect, Limit, TensorFlow
 from kitlock.model.version import Version, VersionRange
@@ -33,6 +34,9 @@ _LIBCXX_NAMESPACE = "NSt3__1"
 #: Every op includes these. A wheel has its own copies, and a distribution's package uses the distribution's.
 _DEPENDENCY_HEADERS = ("absl/base/config.h", "google/protobuf/message.h")
 _CUDA_CONFIG_HEADERS = ("external/local_config_cuda/cuda/cuda/cuda_config.h", "third_party/gpus/cuda/cuda_config.h")
+#: The package managers that build TensorFlow themselves, as they sign a record.
+_SYSTEM_INSTALLERS = ("conda", "debian", "dpkg", "rpm")
+_PREFIX_LAYOUT = r"(.+)/lib(?:64)?/python[^/]*/\w+-packages/tensorflow"
 _ABSEIL_CHECKS = "absl/base/policy_checks.h"
 
 
@@ -140,9 +144,34 @@ def _find_records(machine: Machine, site_dir: Path) -> list[re.Match[str]]:
     return [record for record in records if lists_tensorflow(machine.read_text(site_dir / record[0] / "RECORD"))]
 
 
+def is_official_wheel(machine: Machine, package: Path, version: Version) -> bool:
+    """Whether a package is one of TensorFlow's own builds for x86-64, as far as the record of its install tells."""
+    for record in _find_records(machine, package.parent):
+        # A site's own build has a local version, such as 2.15.1+computecanada.
+        if record["name"] not in OFFICIAL_WHEELS or record["version"] != str(version) or "+" in record["version"]:
+            continue
+        folder = package.parent / record[0]
+        installer = machine.read_text(folder / "INSTALLER").strip()
+        if folder.suffix != ".dist-info" or installer in _SYSTEM_INSTALLERS:
+            continue
+        # On Linux only a repaired wheel is tagged manylinux. Elsewhere, pip notes a wheel that came from no index.
+        tags = " ".join(re.findall(r"(?m)^Tag:.*", machine.read_text(folder / "WHEEL")))
+        return "manylinux" in tags if "linux" in tags else not machine.is_file(folder / "direct_url.json")
+    return False
+
+
+def conda_level(machine: Machine, package: Path) -> tuple[str, Path] | None:
+    """Return the level of x86-64 that a conda package of TensorFlow depends on, with the record that says so."""
+    layout = re.fullmatch(_PREFIX_LAYOUT, str(package))
+    record = machine.find_file([Path(layout[1], "conda-meta")], "tensorflow-base-*.json") if layout else None
+    # The dependencies come before the list of files, which takes megabytes.
+    level = re.search(r'"_x86_64-microarch-level >=([2-4])\b', machine.read_text(record, 1 << 16))
+    return (f"x86-64-v{level[1]}", record) if level and record else None
+
+
 def _find_dependency_prefix(machine: Machine, package: Path, include_dir: Path) -> Path | None:
     """Return the prefix that a package is installed in, if it has headers that the package lacks, as conda's does."""
-    layout = re.fullmatch(r"(.+)/lib(?:64)?/python[^/]*/\w+-packages/tensorflow", str(package))
+    layout = re.fullmatch(_PREFIX_LAYOUT, str(package))
     if layout is None:
         return None
     for header in _DEPENDENCY_HEADERS:

@@ -217,6 +217,10 @@ class Host:
     gpus: tuple[Gpu, ...] = ()
     #: The GPUs that CUDA_VISIBLE_DEVICES leaves out. They are not among `gpus`.
     hidden_gpus: tuple[Gpu, ...] = ()
+    #: The level of an x86-64 processor, such as `x86-64-v3`.
+    cpu_level: str | None = None
+    #: Its instruction sets beyond plain x86-64, by the names of their `-m` flags.
+    cpu_features: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import COMPILERS, Compiler, Host, Install, Kind, Level
-from kitlock.model.profile import CudaCompiler
+from kitlock.model.profile import CpuTarget, CudaCompiler
 
 AnInstall = TypeVar("AnInstall", bound=Install)
 
@@ -57,10 +57,17 @@ class Plan:
     cuda_compiler: CudaCompiler = "nvcc"
     #: The name for `-march`. None leaves that to the compiler.
     cpu_arch: str | None = None
+    #: What that name means to the compiler.
+    cpu_target: CpuTarget | None = None
 
     @property
     def uses_gpu(self) -> bool:
         return "cuda" in self.selected
+
+    @property
+    def runs_here(self) -> bool:
+        """False where this machine's processor is known to lack instructions that the result may have."""
+        return not (self.cpu_target and self.cpu_target.lacking)
 
     @property
     def compiler(self) -> Compiler:

@@ -1,4 +1,4 @@
-"""How an op's code is generated: for speed, for a debugger, or with sanitizers."""
+"""How code is generated: for which processor, and for speed, for a debugger or with sanitizers."""
 
 from __future__ import annotations
 
@@ -32,6 +32,18 @@ class Profile(NamedTuple):
         """What sets the profile's build folder apart, such as `-debug-address`. A release build has none."""
         names = ["debug"] if self.debug else []
         return "".join(f"-{name}" for name in (*names, *self.sanitizers))
+
+
+class CpuTarget(NamedTuple):
+    """What a CPU architecture's name means to a plan's compiler."""
+
+    flags: tuple[str, ...]
+    #: Its x86 instruction sets. None where they are not known.
+    features: tuple[str, ...] | None = None
+    #: The instruction sets that this machine is known to lack, so that it cannot run the result.
+    lacking: tuple[str, ...] = ()
+    #: For `native`, a digest that differs between processors.
+    native_id: str = ""
 
 
 def parse_cuda_compiler(text: str, origin: str) -> CudaCompiler:

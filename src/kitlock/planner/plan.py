@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from kitlock.config.lockfile import LOCK_NAME, Lock
+from kitlock.config.settings import OwnSystem
 from kitlock.discovery.scan import NamedPath
 from kitlock.model.errors import ConflictError, InputError, LockError
 from kitlock.model.install import KINDS, Install, Inventory, Kind
-from kitlock.model.plan import Conflict, Plan
+from kitlock.model.plan import Conflict, Finding, Plan
 from kitlock.model.request import BuildVariant, Request
 from kitlock.planner.context import ProjectContext, locked_paths
 from kitlock.planner.inventory import scan_inventory
@@ -22,6 +24,8 @@ log = Logger(__name__)
 
 _UNLOCK_HINT = "run without --locked to update it"
 _TOOLS_OF_OWN_BUILDS: tuple[Kind, ...] = ("cmake", "bazel")
+#: The kinds of project whose own files alone decide the compiler's flags.
+_OWN_BUILDS = get_args(OwnSystem)
 
 
 def plan_project(project: Project, context: ProjectContext, purpose: Purpose) -> tuple[Plan, Lock]:
@@ -29,18 +33,37 @@ def plan_project(project: Project, context: ProjectContext, purpose: Purpose) ->
     if project.kind != "op":
         _refuse_op_options(project.kind, context, purpose)
     planned = _plan_from_lock(project, context, purpose)
-    if planned:
-        return planned
-    inventory = scan_machine(context)
-    variants = project_variants(project, context, inventory, purpose)
-    return plan_variants(project.kind, variants, context, inventory)
+    if planned is None:
+        inventory = scan_machine(context)
+        variants = project_variants(project, context, inventory, purpose)
+        planned = plan_variants(project.kind, variants, context, inventory)
+    plan, lock = planned
+    if plan.cpu_arch and project.kind not in _OWN_BUILDS:
+        from kitlock.planner.cpu_target import with_cpu_target  # Most plans have no need of it.
+
+        plan = with_cpu_target(plan, context)
+    return _with_tensorflow_warnings(plan), lock
+
+
+def _with_tensorflow_warnings(plan: Plan) -> Plan:
+    """Warn of what is wrong with the installed TensorFlow, although ops can be compiled against it."""
+    tensorflow = plan.selected.get("tensorflow")
+    if tensorflow is None or not tensorflow.problems:
+        return plan
+    messages = [f"{tensorflow.label}: {defect.message}" for defect in tensorflow.problems]
+    warnings = [Finding("installed-tensorflow", message, str(tensorflow.path), "risk") for message in messages]
+    return replace(plan, warnings=(*plan.warnings, *warnings))
 
 
 def _refuse_op_options(kind: str, context: ProjectContext, purpose: Purpose) -> None:
     """Raise InputError for an option that only kitlock's own build of an op can follow."""
+    if context.config.cpu_arch and kind in _OWN_BUILDS:
+        raise InputError(
+            f"--cpu-arch is for what kitlock or Bazel compiles, and this is a {kind} project",
+            hint="give the compiler -march through the build's own flags, such as CXXFLAGS",
+        )
     given = {
         "cuda-compiler clang": context.config.cuda_compiler == "clang",
-        "cpu-arch": context.config.cpu_arch,
         "debug": context.options.debug,
         # `run` and `env` only preload the runtime, which serves any project.
         "sanitize": context.options.sanitize and purpose != "env",

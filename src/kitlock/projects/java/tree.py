@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from kitlock.formats.bazelrc import Line
 from kitlock.knowledge.java import NativeModule, native_modules
 from kitlock.util.fs import read_text
 from kitlock.util.log import Logger
@@ -37,6 +38,11 @@ class JavaTree:
     @property
     def rc_files(self) -> list[Path]:
         return [self.module_dir / ".bazelrc", self.module_dir / self.module.rc_file]
+
+    def script_options(self) -> list[Line]:
+        """Return the `-m` flags that the build script gives to Bazel. It keeps disabled ones in comments."""
+        script = re.sub(r"`#[^`]*`|(?m:^\s*#.*)", "", read_text(self.module_dir / "build.sh"))
+        return [Line("build", (option,), "build.sh") for option in re.findall(r"--copt=-m[\w.=+-]+", script)]
 
     def overwrites_capabilities(self) -> bool:
         """Whether the build script sets GPU architectures of its own."""

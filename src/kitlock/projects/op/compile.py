@@ -124,8 +124,8 @@ class LibraryCompiler:
     def _host_edge(self, source: Path) -> Edge:
         context = self._context
         flags = [*sanitizers.compile_flags(self._plan, context.profile), "-fPIC"]
-        if self._plan.cpu_arch:
-            flags.append(f"-march={self._plan.cpu_arch}")
+        if self._plan.cpu_target:
+            flags += self._plan.cpu_target.flags
         output = self._object_of(source)
         if source.suffix == ".c":
             return self._compile_edge(source, output, _Pass("c", flags, context.user.c))

@@ -21,7 +21,6 @@ from kitlock.projects.base import BuildContext
 from kitlock.projects.op import link, outputs, port_record, render, report, scheduling
 from kitlock.projects.op.commands import CommandContext, Edge
 from kitlock.projects.op.compile import LibraryCompiler
-from kitlock.projects.op.cpu_arch import refuse_unknown_cpu_arch
 from kitlock.projects.op.incremental import NinjaIncremental
 from kitlock.projects.op.library import default_name
 from kitlock.projects.op.overlay import CHECK_SCRIPT, Overlay, make_overlay
@@ -87,7 +86,6 @@ class OpBuild:
         return make_overlay(self.porting, self._libraries, self._work_dir, self._plain)
 
     def recipe(self, build: BuildContext) -> Recipe:
-        refuse_unknown_cpu_arch(self._plan, build.environ)
         user = UserFlags.read(build.environ, self._project.directory, self._project.launcher)
         context = CommandContext(self._plan, self._overlay, self._plain, build.environ, build.profile, user)
         precompiling = None

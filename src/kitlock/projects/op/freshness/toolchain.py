@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
-from pathlib import Path
 
 from kitlock.model.install import COMPILERS, Cuda
 from kitlock.model.plan import Plan
 from kitlock.projects.op.library import LIBRARY_KINDS
 from kitlock.projects.support.op_toolchain import fingerprint
-from kitlock.util.fs import read_text, stamps
+from kitlock.util.fs import stamps
 from kitlock.util.hashing import digest
 
 #: The variables that change what gcc, clang, the linkers and Xcode's tools make.
@@ -34,8 +32,8 @@ _NVCC_PARTS = (
 def toolchain_stamps(plan: Plan, environ: Mapping[str, str]) -> dict[str, str]:
     """Return the text of the files that every object depends on, by their names in the work folder."""
     host = [fingerprint(plan, "tensorflow", "mpi", *COMPILERS), *(environ.get(name) for name in _COMPILER_VARIABLES)]
-    if plan.cpu_arch == "native":
-        host.append(_processor_features())
+    if plan.cpu_target and plan.cpu_target.native_id:  # A cluster's nodes share a build folder, but not a processor.
+        host.append(plan.cpu_target.native_id)
     texts = {"toolchain.id": digest(*host, *(_stamp_on_path(name, environ) for name in _PROGRAMS_ON_PATH))}
     if plan.uses_gpu:
         nvcc = plan.require("cuda", Cuda).main_file
@@ -50,9 +48,3 @@ def _stamp_on_path(program: str, environ: Mapping[str, str]) -> object:
     """Return the stamp of the program that PATH leads to. PATH itself differs too often, as in each of pip's builds."""
     candidates = [os.path.join(folder, program) for folder in os.get_exec_path(environ) if os.path.isabs(folder)]
     return next(filter(None, stamps(candidates)), None)
-
-
-def _processor_features() -> str:
-    """Return what `-march=native` goes by, since a cluster's nodes share a build folder but not a processor."""
-    text = read_text(Path("/proc/cpuinfo"))
-    return " ".join(dict.fromkeys(re.findall(r"(?m)^(?:flags|Features|model name|CPU part)\s*:(.*)", text)))

@@ -60,6 +60,7 @@ class BazelTable:
 
     every_build: tuple[OptionsRow, ...]
     no_remote_urls: BazelRow
+    no_strategy_lists: BazelRow
     ops: tuple[OptionsRow, ...]
     offline: tuple[OptionsRow, ...]
     stubs: tuple[StubsRow, ...]
@@ -92,6 +93,11 @@ def every_build_lines(bazel: Version | None, identity: str, has_silo_key: bool =
 def takes_remote_urls(bazel: Version | None) -> bool:
     """Whether the options for a remote cache and a remote executor take a URL."""
     return not bazel_table().no_remote_urls.when.holds({"bazel": bazel})
+
+
+def takes_strategy_lists(bazel: Version | None) -> bool:
+    """Whether `--spawn_strategy` takes several strategies."""
+    return not bazel_table().no_strategy_lists.when.holds({"bazel": bazel})
 
 
 def op_workspace_lines(bazel: Version | None, tags: Collection[WorkspaceTag]) -> list[Line]:

@@ -8,8 +8,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
-from kitlock.config.settings import Settings
+from kitlock.config.settings import OwnSystem, Settings
 from kitlock.knowledge.own_builds import known_build_in, known_build_named
 from kitlock.model.errors import InputError
 from kitlock.model.install import Kind
@@ -120,7 +121,7 @@ class CommandProject:
             recipe = replace(recipe, command=_export_command(toolchain.environment))
         recipe = self._with_sanitizers(recipe, plan, context)
         if self.argv is not None:
-            recipe = replace(recipe, notes=(*recipe.notes, *_notes_on_what_only_build_does(plan)))
+            recipe = replace(recipe, notes=(*recipe.notes, *_notes_on_what_only_build_does(plan, self.kind)))
             warnings = [*self.diagnosis(plan).warnings(), *self._stale_cmake_folders(toolchain)]
             recipe = replace(recipe, warnings=(*recipe.warnings, *warnings))
         return replace(recipe, notes=tuple(dict.fromkeys([*recipe.notes, *toolchain.notes()])))
@@ -175,14 +176,14 @@ class CommandProject:
         return warnings
 
 
-def _notes_on_what_only_build_does(plan: Plan) -> list[str]:
+def _notes_on_what_only_build_does(plan: Plan, kind: str) -> list[str]:
     notes = []
     if plan.uses_gpu and plan.cuda_compiler == "clang":
         notes.append(
             "cuda-compiler is for `kitlock build`; a command gets nvcc, with clang as its host. "
             "If nvcc refuses this clang, --cuda-compiler nvcc chooses a pair that fits"
         )
-    if plan.cpu_arch:
+    if plan.cpu_arch and kind in ("op", *get_args(OwnSystem)):  # Bazel reads it from the rc file.
         notes.append("cpu-arch is for `kitlock build`; a command's own flags decide for its processor")
     return notes
 

@@ -24,6 +24,8 @@ from kitlock.projects.bazel_ops.workspace_info import WorkspaceInfo
 from kitlock.projects.support import op_toolchain
 from kitlock.projects.support.bazel.launch import bazel_version
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity, uses_remote_executor
+from kitlock.projects.support.cpu_arch import cpu_arch_lines
+from kitlock.projects.support.remote_strategy import remote_strategy_lines
 from kitlock.util.fs import read_text
 from kitlock.util.log import Logger
 
@@ -43,6 +45,7 @@ class Configuration:
     variables: Mapping[str, str]
     rc_lines: tuple[bazelrc.Line, ...]
     repositories: tuple[Repository, ...]
+    notes: tuple[str, ...] = ()
 
 
 def configure_workspace(
@@ -78,7 +81,11 @@ def configure_workspace(
     lines += _repository_variable_lines(plan, variables)
     lines += [rc_line(template.fill(facts)) for template in profile.lines]
     lines += shared_lines(plan, settings, identity)
-    return Configuration(variables, tuple(lines), repositories)
+    # kitlock's own file is left out, since it has the choices of the last run.
+    own_lines = bazelrc.read(workspace.root / ".bazelrc", workspace.root, {"bazelrc": ()})
+    lines += remote_strategy_lines(plan, settings, own_lines)
+    cpu = cpu_arch_lines(plan, settings, context, own_lines)
+    return Configuration(variables, (*lines, *cpu.lines), repositories, cpu.notes)
 
 
 def _op_facts(tensorflow: TensorFlow, flags: OpFlags) -> OpFacts:

@@ -159,7 +159,7 @@ class BazelOpBuild:
         return [Diagnostic.advising("tensorflow-version-mismatch", summary, "", "\n".join(messages))]
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = list(self._configuration.notes)
         if self._bazel_pin:
             notes += self._bazel_pin.notes(self._plan)
         if not self._rc_import.is_imported:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kitlock.config.settings import Settings
 from kitlock.formats import bazelrc
@@ -17,6 +18,8 @@ from kitlock.projects.support.bazel.bazelrc_import import GENERATED_HEADER, gene
 from kitlock.projects.support.bazel.launch import Shims
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity
 from kitlock.projects.support.bazel.shell_command import shell_command
+from kitlock.projects.support.cpu_arch import cpu_arch_lines
+from kitlock.projects.support.remote_strategy import remote_strategy_lines
 from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 from kitlock.projects.tensorflow.configure_script import RC_FILE, cuda_config_line
 from kitlock.projects.tensorflow.environment import inherited_environ, stale_variables
@@ -54,6 +57,10 @@ class JavaBuild:
         restored = {name: self._variables[name] for name in _OVERWRITTEN_BY_SCRIPTS if name in self._variables}
         self._shims = Shims.of(plan, restored)
         self._environ = self._shims.build_environ({**inherited, **self._variables})
+        # The context's arguments are Maven's, and not Bazel's.
+        self._cpu = cpu_arch_lines(
+            plan, settings, replace(context, arguments=()), self._tree_lines(()), tree.script_options()
+        )
 
     def recipe(self) -> Recipe:
         work_dir = self._tree.module_dir / WORK_DIR
@@ -69,6 +76,8 @@ class JavaBuild:
         if old_text and is_env and old_text != rc_text:
             # `env` writes nothing, and Bazel prefers the file's values to the environment's.
             warnings.append(f"{rc_file} holds other choices, which win: run `kitlock configure` with these options")
+        if is_env and self._cpu.lines and not old_text:
+            warnings.append(f"cpu-arch needs {rc_file}: run `kitlock configure` with these options")
         if old_text and not is_env and not old_text.startswith(GENERATED_HEADER):
             backup = work_dir / f"earlier{RC_FILE}"
             support[backup] = old_text
@@ -133,7 +142,9 @@ class JavaBuild:
         if capabilities := self._variables.get("TF_CUDA_COMPUTE_CAPABILITIES"):
             lines.append(bazelrc.Line("build", (f"--repo_env=TF_CUDA_COMPUTE_CAPABILITIES={capabilities}",)))
         lines += self._inputs.rc_lines
+        lines += self._cpu.lines
         lines += shared_lines(plan, self._settings, toolchain_identity(plan))
+        lines += remote_strategy_lines(plan, self._settings, self._tree_lines(()))
         lines += [bazelrc.Line("build", (option,)) for option in tensorflow_job_options(plan, self._settings.sharing)]
         return lines
 
@@ -152,14 +163,20 @@ class JavaBuild:
         argv = (str(self._shims.folder / "mvn"), "install", *arguments)
         return Step(title="building with Maven", argv=argv, cwd=self._tree.directory, environ=self._environ)
 
-    def _preflight(self, rc_lines: Sequence[bazelrc.Line]) -> Preflight:
+    def _tree_lines(self, rc_lines: Sequence[bazelrc.Line]) -> list[bazelrc.Line]:
+        """Return the lines that Bazel reads, if kitlock's file has `rc_lines`."""
         all_lines = []
         for file in self._tree.rc_files:
             all_lines += bazelrc.read(file, self._tree.module_dir, {RC_FILE: rc_lines})
-        return make_preflight(self._inputs, self._plan, self._environ, self._shims, all_lines)
+        return all_lines
+
+    def _preflight(self, rc_lines: Sequence[bazelrc.Line]) -> Preflight:
+        return make_preflight(self._inputs, self._plan, self._environ, self._shims, self._tree_lines(rc_lines))
 
     def _notes(self) -> list[str]:
-        notes = list(self._inputs.notes)
+        notes = [*self._inputs.notes, *self._cpu.notes]
+        if not self._plan.runs_here:
+            notes.append("Maven runs the library in its tests, and up to 0.5 to generate code, so it may fail here")
         if self._release.bazel_pin:
             notes += self._release.bazel_pin.notes(self._plan)
         if self._plan.uses_gpu and self._tree.overwrites_capabilities():

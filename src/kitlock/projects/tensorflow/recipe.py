@@ -19,6 +19,7 @@ from kitlock.projects.support.bazel.arguments import job_options, reaches_packag
 from kitlock.projects.support.bazel.launch import Shims, is_first_on_path
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity
 from kitlock.projects.support.bazel.shell_command import ShellCode, shell_command
+from kitlock.projects.support.remote_strategy import remote_strategy_lines
 from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 from kitlock.projects.tensorflow.configure_script import (
     configure_script,
@@ -26,6 +27,7 @@ from kitlock.projects.tensorflow.configure_script import (
     predict_rc_lines,
     tracked_file_notes,
 )
+from kitlock.projects.tensorflow.cpu_arch import with_cpu_arch
 from kitlock.projects.tensorflow.environment import ignored_requests, inherited_environ, stale_variables
 from kitlock.projects.tensorflow.preflight import find_missing_headers, make_preflight
 from kitlock.projects.tensorflow.release import Release
@@ -54,7 +56,9 @@ class TensorFlowBuild:
 
         inherited = inherited_environ(context.environ, plan)
         inputs = ConfigureInputs.for_plan(release, plan, context.environ, inherited)
+        inputs = with_cpu_arch(inputs, release, settings, plan, context)
         shared = shared_lines(plan, settings, toolchain_identity(plan))
+        shared += remote_strategy_lines(plan, settings, predict_rc_lines(release, inputs, plan))
         self._inputs = replace(inputs, rc_lines=(*inputs.rc_lines, *shared))
         self._environ = self._shims.build_environ({**inherited, **inputs.variables})
 

@@ -100,6 +100,8 @@ def _build_and_load(library: LibrarySettings, options: Options, name: str, liste
         cache.require_executable(entry)
         os.utime(entry)  # The cache drops what has gone unused for longest.
         verification = _build(library, options, entry / "work", listener)
+        if not verification.was_loaded:  # Here an illegal instruction would end the caller's process.
+            raise InputError(f"this processor cannot run cpu-arch {options.cpu_arch}, so the op cannot be loaded")
         module = _load_library(verification, entry)
         cache.prune()
     return module

@@ -59,6 +59,8 @@ def show_verifications(result: Result, err: bool = False) -> None:
     for verification in result.proofs:
         echo(f"built {verification.artifact}", err=err)
         rows = [("loads in", f"TensorFlow {verification.tensorflow_version}")]
+        if not verification.was_loaded:
+            rows = [("not loaded", f"this processor cannot run {result.plan.cpu_arch}")]
         rows += [(f"op {op}", f"kernels: {', '.join(devices) or 'none'}") for op, devices in verification.ops.items()]
         if verification.gpu_code:
             rows.append(("GPU code", ", ".join(verification.gpu_code)))

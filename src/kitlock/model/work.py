@@ -242,6 +242,8 @@ class Verification:
     gpu_code: tuple[str, ...] = ()
     tensorflow_version: str = ""
     warnings: tuple[str, ...] = ()
+    #: False where it is for a processor that this machine is not, so that only its file was checked.
+    was_loaded: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

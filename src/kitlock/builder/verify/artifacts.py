@@ -62,7 +62,7 @@ class Verifier:
 
     def warm_up(self) -> None:
         """Start importing TensorFlow now, so that the import and the compiler run side by side."""
-        if any(isinstance(artifact, SharedLibrary) for artifact in self._artifacts):
+        if self._plan.runs_here and any(isinstance(artifact, SharedLibrary) for artifact in self._artifacts):
             self._warm_loader = self._take_loader()
 
     def close(self) -> None:
@@ -122,6 +122,11 @@ class Verifier:
         return replace(verification, artifact=library.reported_path, warnings=warnings)
 
     def _verify_library(self, library: SharedLibrary) -> Verification:
+        if not self._plan.runs_here:
+            from kitlock.builder.verify.library import inspect_library
+
+            return inspect_library(library, self._plan, self._log_file)
+
         cache = VerificationCache(self._log_file.with_name("proofs.json"), self._plan, self._environ)
         verification = cache.get(library)
         if verification:
@@ -184,7 +189,7 @@ class Verifier:
         earlier = self._earlier_wheels[wheel]
         if wheel.is_remade and earlier and earlier == _wheel_stamps(wheel):
             raise BuildError(f"the build made no new wheel in {wheel.folder}", log=self._log_file)
-        self._listener(Event("step", "importing the wheel"))
+        self._listener(Event("step", "importing the wheel" if self._plan.runs_here else "checking the wheel"))
         return verify_wheel(wheel, self._plan, self._environ, self._log_file, offline=self._offline)
 
     def _find_files(self, glob: Glob) -> tuple[Path, ...]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kitlock.builder.verify.loader import LibraryLoader, LoadReport
+from kitlock.builder.verify.not_run import not_run
 from kitlock.formats.fatbin import read_gpu_archs
 from kitlock.knowledge.op_flags import op_flags
 from kitlock.model.errors import BuildError, InputError
@@ -20,11 +21,7 @@ def verify_library(
     library: SharedLibrary, plan: Plan, loader: LibraryLoader, log_file: Path
 ) -> tuple[Verification, list[str]]:
     """Load a library, or raise BuildError. Return what that showed, and the shared libraries that were open."""
-    if not library.path.is_file():
-        raise BuildError(f"the build did not make {library.path}", log=log_file)
-    built_archs = gpu_archs_in(library.path, log_file) if plan.uses_gpu else ()
-    _check_gpu_code(library, built_archs, log_file)
-
+    built_archs = _check_file(library, plan, log_file)
     report = loader.load(library.path, log_file)
     ops = _devices_by_op(report)
     tensorflow = plan.require("tensorflow", TensorFlow)
@@ -36,6 +33,21 @@ def verify_library(
         warnings=(*_registration_warnings(library, ops), *_flag_warnings(tensorflow, report.compile_flags)),
     )
     return verification, report.loaded_files
+
+
+def inspect_library(library: SharedLibrary, plan: Plan, log_file: Path) -> Verification:
+    """Check what can be checked of a library that this processor cannot run."""
+    gpu_code = tuple(str(arch) for arch in _check_file(library, plan, log_file))
+    return replace(not_run(library.path, plan), gpu_code=gpu_code)
+
+
+def _check_file(library: SharedLibrary, plan: Plan, log_file: Path) -> tuple[GpuArch, ...]:
+    """Check that the library exists and has the GPU code that was asked for. Return the architectures that it has."""
+    if not library.path.is_file():
+        raise BuildError(f"the build did not make {library.path}", log=log_file)
+    built_archs = gpu_archs_in(library.path, log_file) if plan.uses_gpu else ()
+    _check_gpu_code(library, built_archs, log_file)
+    return built_archs
 
 
 def gpu_archs_in(library: Path, log_file: Path) -> tuple[GpuArch, ...]:

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from kitlock.builder.excerpts import error_excerpt
 from kitlock.builder.imports import ImportResult, try_imports
 from kitlock.builder.scratch import ScratchRunner, scratch_runner
+from kitlock.builder.verify.not_run import not_run
 from kitlock.builder.verify.requirements import InstalledPackages, requirements_to_blame
 from kitlock.builder.verify.temporary_env import SetupError, TemporaryEnv
 from kitlock.formats.interpreter import Interpreter
@@ -67,6 +68,7 @@ class _WheelVerifier:
     def __init__(self, wheel: Wheel, path: Path, plan: Plan, runner: ScratchRunner) -> None:
         self._wheel = wheel
         self._path = path
+        self._plan = plan
         self._runner = runner
         self._python = plan.selected["python"]
 
@@ -91,6 +93,8 @@ class _WheelVerifier:
         folder = self._runner.folder / "unpacked"
         requirements = self._unpack(folder)
         modules = self._modules_to_import(folder)
+        if not self._plan.runs_here:
+            return not_run(self._path, self._plan)
 
         result = try_imports(self._runner, self._python.path, self._after_tensorflow(modules), first_folder=folder)
         self._check_tensorflow_imports(result)

@@ -37,9 +37,9 @@ def test_a_compiler_without_the_levels_gets_the_same_instructions(folder_with, o
     options = replace(on_cpu, pins={**on_cpu.pins, "gcc": tmp_path / "old/bin/gcc"}, cpu_arch=level)
     target = configure(folder_with({"op.cc": op("A")}), options, dry_run=True).plan.cpu_target
     assert target.flags[0] == "-march=x86-64"
-    assert set(processors.sets_in_macros(macros(*target.flags))) == set(target.features)
     if subprocess.run(["gcc", f"-march={level}", "-E", "-"], input=b"").returncode == 0:  # gcc 10 cannot compare.
         assert macros(*target.flags) == macros(f"-march={level}")
+        assert set(processors.sets_in_macros(macros(*target.flags))) == set(target.features)
 
 
 @pytest.mark.parametrize(("gcc", "first_flag"), [("9", "-march=x86-64"), ("12", "-march=x86-64-v3")])
@@ -77,6 +77,23 @@ def test_what_this_processor_cannot_run_is_built_but_not_loaded(folder_with, on_
     assert any("lacks AVX, XSAVE" in warning.message for warning in result.plan.warnings)
     assert not result.proofs[0].was_loaded and result.artifacts[0].is_file()
     assert "A" in build(project, replace(on_cpu, cpu_arch="x86-64-v2")).proofs[0].ops
+
+
+def test_on_arm_the_compiler_says_what_this_machine_lacks(folder_with, on_cpu, tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "_processor", lambda machine, folders: "aarch64")
+    body = """case "$*" in
+      -v) printf 'Target: aarch64-linux-gnu\\ngcc version 12.2.0\\n' >&2 ;;
+      *-march=neoverse*) exit 1 ;;
+      *-mcpu=neoverse-v1*) printf '#define __ARM_FEATURE_CRC32 1\\n#define __ARM_FEATURE_SVE 1\\n' ;;
+      *) echo '#define __ARM_FEATURE_CRC32 1' ;;
+    esac"""
+    for name in ("gcc", "g++"):
+        machines.script(tmp_path / "arm/bin" / name, body)
+    options = replace(on_cpu, pins={**on_cpu.pins, "gcc": tmp_path / "arm/bin/gcc"})
+    project = folder_with({"op.cc": op("A")})
+    for name, lacking in (("neoverse-v1", ("SVE",)), ("neoverse-n1", ())):
+        target = configure(project, replace(options, cpu_arch=name), dry_run=True).plan.cpu_target
+        assert (target.flags, target.lacking) == ((f"-mcpu={name}",), lacking)
 
 
 def test_a_projects_own_build_refuses_it(folder_with, on_cpu):

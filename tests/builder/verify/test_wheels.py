@@ -12,6 +12,7 @@ from kitlock.builder.verify import wheels
 from kitlock.builder.verify.wheels import verify_wheel
 from kitlock.model.install import Host, Install
 from kitlock.model.plan import Plan
+from kitlock.model.profile import CpuTarget
 from kitlock.model.version import Version
 from kitlock.model.work import Wheel
 from tests.machines import PROCESSOR, put, script
@@ -80,11 +81,11 @@ def python(tmp_path):
 
 @pytest.fixture
 def verify(tmp_path, python, dist, site, index):
-    def run(*, offline=True, tensorflow=None, **asked):
+    def run(*, offline=True, tensorflow=None, cpu_target=None, **asked):
         selected = {"python": Install(kind="python", version=Version.parse("3"), path=python)}
         if tensorflow:
             selected["tensorflow"] = Install(kind="tensorflow", version=Version.parse("2.15.1"), path=tensorflow)
-        plan = Plan(host=Host(os="linux", machine=PROCESSOR), selected=selected, reasons={})
+        plan = Plan(host=Host(os="linux", machine=PROCESSOR), selected=selected, reasons={}, cpu_target=cpu_target)
         pip_settings = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index), "PIP_TARGET": str(site)}
         environ = {**os.environ, **pip_settings, "PYTHONPATH": str(site)}
         before = contents(site)
@@ -102,6 +103,17 @@ def test_the_wheel_is_imported_and_not_the_installed_copy(verify, dist, site):
     path = make_wheel(dist, "tensorflow", {"tensorflow/__init__.py": f"import lent{TENSORFLOW}"}, requires=["lent"])
     verification = verify(with_cuda=False, tensorflow=site / "tensorflow")
     assert (verification.artifact, verification.tensorflow_version, verification.warnings) == (path, "2.14.0", ())
+
+
+def test_a_wheel_for_a_newer_processor_is_checked_but_not_imported(verify, dist):
+    target = CpuTarget(("-march=x86-64-v4",), lacking=("avx512f",))
+    dies = {"tensorflow/__init__.py": "import signal; signal.raise_signal(signal.SIGILL)"}
+    path = make_wheel(dist, "tensorflow", dies)
+    verification = verify(cpu_target=target)
+    assert not verification.was_loaded and "was not loaded" in verification.warnings[0]
+    path.rename(path.with_name("tensorflow-1.0-cp27-none-any.whl"))
+    with pytest.raises(BuildError, match="does not suit"):
+        verify(cpu_target=target)
 
 
 def test_a_wheel_without_the_cuda_that_was_planned_fails(verify, dist):

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from kitlock.model.errors import BuildError
 from kitlock.model.gpu import GpuArch
+from kitlock.model.libraries import LibraryPrefix
 from kitlock.model.plan import Plan
 
 if TYPE_CHECKING:
     from kitlock.model.diagnostic import Diagnostic
+    from kitlock.model.downloads import Fetch
     from kitlock.model.preflight import Preflight
 
 
@@ -138,7 +140,7 @@ class Wheel:
 
 
 #: What a build has to leave behind. `builder/verify/artifacts.py` has a verifier for each type.
-Artifact = SharedLibrary | Query | Search | Wheel | Glob
+Artifact = SharedLibrary | Query | Search | Wheel | Glob | LibraryPrefix
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ class Recipe:
     script: Script | None = None
     preflight: Preflight | None = None
     steps: tuple[Step, ...]
+    #: None where Bazel is not started directly.
+    fetch: Fetch | None = None
     #: Verified in this order.
     artifacts: tuple[Artifact, ...] = ()
     #: The outputs of earlier builds that this one does not make. They go once it has succeeded.
@@ -211,6 +215,11 @@ class Recipe:
     def libraries(self) -> tuple[SharedLibrary, ...]:
         """The artifacts whose paths are known before the build."""
         return tuple(artifact for artifact in self.artifacts if isinstance(artifact, SharedLibrary))
+
+    @property
+    def prefixes(self) -> tuple[Path, ...]:
+        """The folders in which a library is installed."""
+        return tuple(artifact.folder for artifact in self.artifacts if isinstance(artifact, LibraryPrefix))
 
 
 @dataclass(frozen=True)
@@ -241,6 +250,8 @@ class Verification:
     #: `sm_86` for machine code, `compute_86` for PTX.
     gpu_code: tuple[str, ...] = ()
     tensorflow_version: str = ""
+    #: For a prefix, what has been compiled and run against it, by target.
+    programs: Mapping[str, str] | None = None
     warnings: tuple[str, ...] = ()
     #: False where it is for a processor that this machine is not, so that only its file was checked.
     was_loaded: bool = True

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from kitlock.model.install import Inventory, Kind
+from kitlock.model.libraries import LibraryTarget
 from kitlock.model.pin import Device, Pin
 from kitlock.model.plan import Plan
 from kitlock.model.profile import RELEASE, CudaCompiler, Profile
 from kitlock.model.request import BuildVariant
 from kitlock.model.work import Recipe
+
+if TYPE_CHECKING:
+    from kitlock.model.downloads import Bundle
 
 Purpose = Literal["env", "configure", "build"]
 
@@ -44,11 +48,16 @@ class BuildContext:
     #: Extra arguments for the project's build tool.
     arguments: tuple[str, ...] = ()
     offline: bool = False
+    #: Where a Bazel build looks for its downloads first.
+    bundle: Bundle | None = None
     #: True to put a library in its place even over a file that is tracked, or that kitlock did not make.
     replaces: bool = False
     #: True under `--root`, where the chosen programs cannot be started.
     is_for_another_machine: bool = False
     profile: Profile = RELEASE
+    #: The library of TensorFlow's to build instead of its wheel, and the folder that the user has named for it.
+    library: LibraryTarget | None = None
+    prefix: Path | None = None
 
 
 class Project(Protocol):

@@ -110,3 +110,9 @@ def test_the_jdk_is_the_active_one_unless_it_is_newer_than_the_project_knows(
     monkeypatch.setattr(inventory, "discover", lambda **given: discover(**{**given, "environ": environ}))
     plan = environment(tree, on(cpu=True)).plan
     assert (str(plan.selected["jdk"].version), plan.reasons["jdk"]) == (f"{chosen}.0.1", reason)
+
+
+def test_offline_reaches_the_bazel_that_maven_starts(tree, on):
+    java_tree(tree, "2.10.1")
+    command = environment(tree, on(cpu=True, offline=True)).command
+    assert " --offline" in command and "https_proxy=offline://" in command

@@ -15,8 +15,10 @@ from kitlock.projects.base import BuildContext
 from kitlock.projects.java.tree import JavaTree
 from kitlock.projects.support.bazel import WORK_DIR
 from kitlock.projects.support.bazel.bazelrc_import import GENERATED_HEADER, generated_rc_text
+from kitlock.projects.support.bazel.downloads import offline_variables
 from kitlock.projects.support.bazel.launch import Shims
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity
+from kitlock.projects.support.bazel.resume import LastBuild
 from kitlock.projects.support.bazel.shell_command import shell_command
 from kitlock.projects.support.cpu_arch import cpu_arch_lines
 from kitlock.projects.support.remote_strategy import remote_strategy_lines
@@ -51,12 +53,14 @@ class JavaBuild:
         self._plan = plan
         self._context = context
 
-        inherited = inherited_environ(context.environ, plan)
+        self._last_build = LastBuild(tree.module_dir, plan)
+        self._from_shell = inherited_environ(context.environ, plan)
+        self._inherited = inherited = self._last_build.restore_paths(self._from_shell)
         self._inputs = ConfigureInputs.for_plan(release, plan, context.environ, inherited)
         self._variables = self._build_variables()
         restored = {name: self._variables[name] for name in _OVERWRITTEN_BY_SCRIPTS if name in self._variables}
         self._shims = Shims.of(plan, restored)
-        self._environ = self._shims.build_environ({**inherited, **self._variables})
+        self._environ = self._shims.build_environ({**inherited, **self._variables, **offline_variables(context)})
         # The context's arguments are Maven's, and not Bazel's.
         self._cpu = cpu_arch_lines(
             plan, settings, replace(context, arguments=()), self._tree_lines(()), tree.script_options()
@@ -83,6 +87,8 @@ class JavaBuild:
             support[backup] = old_text
             notes.append(f"the {RC_FILE} that was there is kept as {backup}")
 
+        all_options = bazelrc.resolve_options(self._tree_lines(rc_lines), self._plan.host.os)
+        next_build = self._last_build.next(self._inherited, all_options)
         maven_options = self._maven_options(rc_lines)
         platform = "macosx" if self._plan.host.os == "macos" else "linux"
         return Recipe(
@@ -102,7 +108,8 @@ class JavaBuild:
             steps=(self._maven_step([*maven_options, "--batch-mode", *self._context.arguments]),),
             artifacts=(Glob(self._tree.module_dir / "target", f"*-{platform}-*.jar"),),
             notes=tuple(notes),
-            warnings=tuple(warnings),
+            warnings=(*warnings, *next_build.warnings()),
+            incremental=next_build,
         )
 
     def _tensorflow_variables(self) -> dict[str, str]:
@@ -123,7 +130,7 @@ class JavaBuild:
         """Return the variables for the user's shell."""
         variables = dict(self._variables)
         if self._shims.files:
-            variables["PATH"] = self._environ["PATH"]
+            variables["PATH"] = self._shims.search_path(self._from_shell)
         return variables
 
     def _rc_lines(self) -> list[bazelrc.Line]:
@@ -174,7 +181,7 @@ class JavaBuild:
         return make_preflight(self._inputs, self._plan, self._environ, self._shims, self._tree_lines(rc_lines))
 
     def _notes(self) -> list[str]:
-        notes = [*self._inputs.notes, *self._cpu.notes]
+        notes = [*self._inputs.notes, *self._cpu.notes, *self._last_build.notes(self._from_shell, self._inherited)]
         if not self._plan.runs_here:
             notes.append("Maven runs the library in its tests, and up to 0.5 to generate code, so it may fail here")
         if self._release.bazel_pin:

@@ -65,7 +65,7 @@ class TensorFlowBuild:
 
         self._from_shell = self._shims.build_environ(inherited_environ(context.environ, plan))
         programs = needed_programs(release.features.for_plan(plan), self._products())
-        inherited = self._last_build.restore_paths(self._from_shell, programs)
+        inherited = self._shims.build_environ(self._last_build.restore_paths(self._from_shell, programs))
         inputs = ConfigureInputs.for_plan(release, plan, context.environ, inherited)
         inputs = with_cpu_arch(inputs, release, settings, plan, context)
         self._environ = {**inherited, **inputs.variables, **self._downloads.variables}
@@ -164,7 +164,7 @@ class TensorFlowBuild:
         rc_options: list[str] = []
         startup_options = []
         for line in self._inputs.rc_lines:
-            if line.command == "build":
+            if line.command in ("common", "build"):
                 rc_options += line.words
             elif imported := line.imported_file(workspace=Path()):
                 startup_options.append(f"--bazelrc={imported}")

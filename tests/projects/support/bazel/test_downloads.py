@@ -58,6 +58,7 @@ def test_plain_bazel_is_configured_for_the_bundle_in_the_settings(tree, on, make
     home = recipe_of(tree, on(cpu=True)).steps[0].environ["BAZELISK_HOME"]
     assert (tmp_path / home / "downloads/bazel").read_text() == "binary"
     assert list_downloads(tree) == (ARCHIVE,)
+    assert f"--override_repository=cloned={folder}" in environment(tree, on(cpu=True)).command
 
 
 def test_a_bundle_lets_an_offline_build_have_its_hermetic_cuda_and_no_other(tree, on, make_bundle):

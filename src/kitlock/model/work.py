@@ -253,6 +253,8 @@ class Verification:
     #: For a prefix, what has been compiled and run against it, by target.
     programs: Mapping[str, str] | None = None
     warnings: tuple[str, ...] = ()
+    #: False where it is for a processor that this machine is not, so that only its file was checked.
+    was_loaded: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

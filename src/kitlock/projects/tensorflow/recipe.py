@@ -23,6 +23,7 @@ from kitlock.projects.support.bazel.launch import Shims, bazel_version, is_first
 from kitlock.projects.support.bazel.remote_cache import shared_lines, toolchain_identity
 from kitlock.projects.support.bazel.resume import LastBuild
 from kitlock.projects.support.bazel.shell_command import ShellCode, shell_command
+from kitlock.projects.support.remote_strategy import remote_strategy_lines
 from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 from kitlock.projects.tensorflow.configure_script import (
     configure_script,
@@ -30,6 +31,7 @@ from kitlock.projects.tensorflow.configure_script import (
     predict_rc_lines,
     tracked_file_notes,
 )
+from kitlock.projects.tensorflow.cpu_arch import with_cpu_arch
 from kitlock.projects.tensorflow.environment import ignored_requests, inherited_environ, stale_variables
 from kitlock.projects.tensorflow.libraries import LibraryGoal
 from kitlock.projects.tensorflow.preflight import find_missing_headers, make_preflight, needed_programs
@@ -63,11 +65,13 @@ class TensorFlowBuild:
 
         self._from_shell = self._shims.build_environ(inherited_environ(context.environ, plan))
         programs = needed_programs(release.features.for_plan(plan), self._products())
-        inherited = self._last_build.restore_paths(self._from_shell, programs)
+        inherited = self._shims.build_environ(self._last_build.restore_paths(self._from_shell, programs))
         inputs = ConfigureInputs.for_plan(release, plan, context.environ, inherited)
+        inputs = with_cpu_arch(inputs, release, settings, plan, context)
         self._environ = {**inherited, **inputs.variables, **self._downloads.variables}
 
         lines = [*inputs.rc_lines, *shared_lines(plan, settings, toolchain_identity(plan)), *self._downloads.rc_lines]
+        lines += remote_strategy_lines(plan, settings, predict_rc_lines(release, inputs, plan))
         if release.checkout and not context.is_for_another_machine:
             lines += action_path_lines(bazel_version(plan), inherited["PATH"])
         self._inputs = replace(inputs, rc_lines=tuple(lines))
@@ -160,7 +164,7 @@ class TensorFlowBuild:
         rc_options: list[str] = []
         startup_options = []
         for line in self._inputs.rc_lines:
-            if line.command == "build":
+            if line.command in ("common", "build"):
                 rc_options += line.words
             elif imported := line.imported_file(workspace=Path()):
                 startup_options.append(f"--bazelrc={imported}")

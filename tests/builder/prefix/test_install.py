@@ -12,6 +12,7 @@ from kitlock.builder.prefix.install import PrefixInstaller
 from kitlock.model.install import Compiler, Host
 from kitlock.model.libraries import LibraryPackage
 from kitlock.model.plan import Plan
+from kitlock.model.profile import CpuTarget
 from kitlock.model.version import Version
 from kitlock.model.work import ignore_event
 from tests import library_stand_ins as stand_ins
@@ -174,12 +175,14 @@ def test_a_cross_compiled_library_is_installed_untried(lite, prefix, tmp_path, o
     assert not verification.programs and "nothing has tried it" in verification.warnings[0]
 
 
-def test_an_illegal_instruction_is_excused_only_by_cpu_arch(prefix, tmp_path):
+def test_code_for_a_newer_processor_is_only_linked(prefix, tmp_path):
     crash = "int raise(int);\n__attribute__((constructor)) void start(void) { raise(4); }"
     package = lite_in(tmp_path, stand_ins.LITE + crash)
     with pytest.raises(BuildError, match="fails to run"):
         install(package, prefix)
-    assert "cannot run x86-64-v4" in install(package, prefix, replace(PLAN, cpu_arch="x86-64-v4")).warnings[0]
+    plan = replace(PLAN, cpu_arch="x86-64-v4", cpu_target=CpuTarget((), None, ("avx512f",)))
+    verification = install(package, prefix, plan)
+    assert "cannot run x86-64-v4" in verification.warnings[0] and not verification.was_loaded
 
 
 @pytest.mark.parametrize("name", ["", "a:b", "a,b", "a;b", "$ORIGIN", "a\nb", "a\0b"])

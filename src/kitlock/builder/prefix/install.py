@@ -61,6 +61,7 @@ class PrefixInstaller:
             artifact=self._prefix,
             tensorflow_version=str(package.version),
             programs=prover.programs,
+            was_loaded=bool(prover.programs),
             warnings=tuple(warnings),
         )
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,7 +68,11 @@ class Prover:
         (self.scratch / "model.tflite").write_bytes(addition_model())
         for interface in interfaces:
             self.listener(Event("step", f"trying TensorFlow::{interface.target}"))
-            self._run(interface, self._compile(interface, defines))
+            program = self._compile(interface, defines)
+            if self.plan.runs_here:
+                self._run(interface, program)
+        if not self.plan.runs_here:
+            self.warnings.append(f"this processor cannot run {self.plan.cpu_arch}, so programs were linked but not run")
 
     def _compile(self, interface: Interface, defines: Sequence[str]) -> Path:
         compiler = self.plan.compiler
@@ -104,17 +107,11 @@ class Prover:
             if result.ok:
                 self.warnings.append(f"programs that use TensorFlow::{interface.target} need your LD_LIBRARY_PATH")
 
-        if result.status == -signal.SIGILL and self.plan.cpu_arch:
-            self.warnings.append(
-                f"this processor cannot run {self.plan.cpu_arch} code, so the test of "
-                f"TensorFlow::{interface.target} was only compiled and linked"
-            )
-        elif not result.ok:
+        if not result.ok:
             raise self._error("a program fails to run with", interface, result)
-        elif _EXPECTED_LINE not in result.text.splitlines():
+        if _EXPECTED_LINE not in result.text.splitlines():
             raise self._error("a program gets a wrong result from", interface, result)
-        else:
-            self.programs[interface.target] = _WHAT_RAN[interface.target]
+        self.programs[interface.target] = _WHAT_RAN[interface.target]
 
     def _capture(self, argv: Sequence[str], environ: Mapping[str, str], is_logged: bool = True) -> CommandResult:
         result = capture(argv, environ=environ, cwd=self.scratch, timeout=_TIMEOUT_SECONDS)

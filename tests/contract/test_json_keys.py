@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import library_stand_ins, machines
+from tests import library_stand_ins, machines, source_trees
 from tests.diagnosis.binaries import Environment
 from tests.export.easybuild.easyconfigs import ship_all
 from tests.installer.fake_channel import CUDA, make_channel
@@ -96,6 +96,16 @@ def test_starting(record, tmp_path, monkeypatch):
     record("new", "new", "my_op")
     record("checkout", "checkout", "2.15", "--repo", upstream)
     record("cache", "cache")
+    record.check()
+
+
+def test_vendoring(record, tmp_path):
+    tree = source_trees.hermetic_tensorflow(tmp_path / "tensorflow")
+    put(tree / "WORKSPACE", 'http_archive(name = "zlib", url = "https://host.example/zlib.zip")')
+    bazel = machines.bazel(tmp_path / "bin/bazel", "6.5.0")
+    flags = ("--cpu", "--bazel", bazel, "--python", sys.executable, "--dry-run")
+    record("vendor", "vendor", tree, "-o", tmp_path / "bundle", *flags)
+    record("vendor --list", "vendor", tree, "--list")
     record.check()
 
 

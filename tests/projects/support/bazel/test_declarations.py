@@ -27,6 +27,8 @@ def repo():
     archive(name = "near", sha256 = "{SHA.upper()}", urls = mirrored("https://host.example/%s.zip" % COMMIT))
     archive(name = "later", sha256 = "{SHA}", urls = ["https://host.example/%s.zip" % FAR_VERSION])
 
+    filegroup_external(name = "files", sha256_urls = {{"{SHA}": ["u/LICENSE"]}})
+
 def never_called():
     archive(name = "never", urls = ["https://host.example/never.zip"])
 """
@@ -58,6 +60,7 @@ def test_downloads_are_found_through_macros_and_local_repositories(workspace):
     assert found.downloads == (
         Download("far", ("https://host.example/far.tar.gz",), "sha384:deadbeef"),
         Download("near", near_urls, f"sha256:{SHA}"),
+        Download("files", ("u/LICENSE",), f"sha256:{SHA}"),
         Download("cloned", ("https://host.example/cloned.git",)),
         Download("inner", ("u/3",)),
     )

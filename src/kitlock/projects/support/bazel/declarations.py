@@ -86,6 +86,12 @@ class _Reader:
         texts = {key: tuple(_strings(value)) for key, value in attributes.items()}
         self._definitions[name] = digest(self._definitions.get(name), *sorted(texts.items()))
 
+        for key, value in attributes.items():
+            # rules_closure's filegroup_external has several files, each under its checksum.
+            if key.startswith("sha256_urls") and isinstance(value, dict):
+                for sha256, mirrors in value.items():
+                    checksum = parse_checksum("".join(_strings(sha256)), "")
+                    self._downloads.append(Download(name, tuple(_strings(mirrors)), checksum))
         for key, checksum_key in _ADDRESSES.items():
             if urls := texts.get(key):
                 sha256, integrity = ("".join(texts.get(attribute, ())) for attribute in (checksum_key, "integrity"))

@@ -51,11 +51,28 @@ def test_programs_build_through_cmake(moved_sdk, tmp_path):
         f'add_executable(c "{TEMPLATES}/proof_c.c")\ntarget_link_libraries(c -Wl,--as-needed TensorFlow::c)',
         f'add_executable(cc "{TEMPLATES}/proof_cc.cc")\ntarget_link_libraries(cc -Wl,--as-needed TensorFlow::cc)',
         'target_compile_definitions(c PRIVATE KITLOCK_HEADER="tensorflow/c/c_api.h")',
+        f'add_executable(both "{TEMPLATES}/proof_cc.cc" ndebug.cc)',
+        "target_link_libraries(both -Wl,--as-needed TensorFlow::c TensorFlow::cc)",
     ]
     put(tmp_path / "CMakeLists.txt", "\n".join(lines))
+    put(tmp_path / "ndebug.cc", "#ifndef NDEBUG\n#error the ABI depends on it\n#endif\n")
     subprocess.run([CMAKE, "-S", tmp_path, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}"], check=True)
     subprocess.run([CMAKE, "--build", tmp_path / "out"], check=True)
-    assert output_of(tmp_path / "out/c") == output_of(tmp_path / "out/cc") == "result 49\n"
+    assert {output_of(tmp_path / "out" / name) for name in ("c", "cc", "both")} == {"result 49\n"}
+
+
+@needs_cmake
+@needs_pkg_config
+def test_cmake_can_take_the_cxx_library_from_pkg_config(moved_sdk, tmp_path):
+    lines = [
+        "cmake_minimum_required(VERSION 3.10)\nproject(app CXX)\nfind_package(PkgConfig REQUIRED)",
+        "pkg_check_modules(TF REQUIRED IMPORTED_TARGET tensorflow_cc)",
+        f'add_executable(cc "{TEMPLATES}/proof_cc.cc")\ntarget_link_libraries(cc PkgConfig::TF)',
+    ]
+    put(tmp_path / "CMakeLists.txt", "\n".join(lines))
+    subprocess.run([CMAKE, "-S", tmp_path, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={moved_sdk}"], check=True)
+    subprocess.run([CMAKE, "--build", tmp_path / "out"], check=True)
+    assert output_of(tmp_path / "out/cc") == "result 49\n"
 
 
 @needs_cmake

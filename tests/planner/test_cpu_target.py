@@ -21,6 +21,8 @@ def test_a_name_that_the_compiler_does_not_know_is_refused_and_not_locked(folder
     with pytest.raises(InputError, match="does not know the CPU architecture 'haswel'"):
         configure(project, replace(on_cpu, cpu_arch="haswel"))
     assert configure(project, on_cpu).plan.cpu_arch == "native"
+    configure(project, replace(on_cpu, cpu_arch="default"))
+    assert configure(project, on_cpu).plan.cpu_arch is None
 
 
 def macros(*flags):

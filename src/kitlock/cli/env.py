@@ -44,7 +44,7 @@ _REMOVALS = {"sh": "unset {}", "fish": "set -e {};", "powershell": "$env:{} = $n
     help="[default: sh]",
 )
 @release_option
-@shared_options(*EVERYTHING, *PROFILE, "vendor")
+@shared_options(*EVERYTHING, *PROFILE, "target", "vendor")
 def command(
     directory: str | None, form: str | None, tensorflow: str | None, options: Options, dry_run: bool, as_json: bool
 ) -> None:

@@ -84,4 +84,6 @@ def show_prefix(prefix: Path, version: str, programs: Mapping[str, str], err: bo
     for target, name in PACKAGE_NAMES.items():
         if target in programs:
             rows.append(("pkg-config", f"{search_path} pkg-config --cflags --libs {name}"))
+    if not programs:
+        rows.append(("pkg-config", search_path))
     echo(columns(rows), err=err)

@@ -66,7 +66,7 @@ def _cxx_interface(tensorflow: TensorFlow, include_dir: Path) -> CxxInterface:
         headers=headers,
         include_dirs=tuple(folder.relative_to(include_dir).as_posix() for folder in folders),
         standard=flags.standard,
-        defines=flags.defines,
+        defines=("NDEBUG", *flags.defines),  # Without it the headers use symbols that the wheels do not export.
         stdlib_flags=flags.stdlib_flags,
     )
 

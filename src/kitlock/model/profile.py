@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, cast, get_args
 from kitlock.model.errors import InputError, suggest
 
 CudaCompiler = Literal["nvcc", "clang"]
+#: The CPU architecture that takes back a locked one.
+DEFAULT_CPU_ARCH = "default"
 SANITIZERS = ("address", "undefined")
 
 
@@ -59,7 +61,7 @@ def parse_cpu_arch(text: str, origin: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.+-]{0,99}", name):
         hint = "write native, x86-64, x86-64-v2 to x86-64-v4, or any other name that -march takes"
         raise InputError(f"{origin} cannot be {text!r}", hint=hint)
-    return name.replace("x86_64", "x86-64")
+    return name.replace("x86_64_", "x86-64-").replace("x86_64", "x86-64")
 
 
 RELEASE = Profile()

@@ -6,7 +6,7 @@ from kitlock.config.user_config import parse_archs
 from kitlock.model.gpu import GpuArch, sorted_unique
 from kitlock.model.install import COMPILERS, GPU_KINDS, Inventory
 from kitlock.model.pin import NO_ORIGIN, Device, Origin
-from kitlock.model.profile import CudaCompiler
+from kitlock.model.profile import DEFAULT_CPU_ARCH, CudaCompiler
 from kitlock.model.request import Request
 from kitlock.planner.context import FROM_LOCK, ProjectContext
 
@@ -26,6 +26,7 @@ def make_request(context: ProjectContext, inventory: Inventory) -> Request:
     if lock and lock.cuda_compiler != requested_cuda_compiler(context):
         # The locked compiler was chosen for the other route.
         entries = {kind: entry for kind, entry in entries.items() if kind not in COMPILERS}
+    cpu_arch = context.config.cpu_arch or (lock.cpu_arch if lock else None)
     return Request(
         pins=context.config.pins,
         device=device,
@@ -36,7 +37,7 @@ def make_request(context: ProjectContext, inventory: Inventory) -> Request:
         default_python=context.default_python,
         # A bundle may hold a hermetic CUDA, or Bazelisk's Bazel.
         offline=context.options.offline and context.bundle_folder is None,
-        cpu_arch=context.config.cpu_arch or (lock.cpu_arch if lock else None),
+        cpu_arch=None if cpu_arch == DEFAULT_CPU_ARCH else cpu_arch,
         is_for_others=context.is_for_others,
     )
 

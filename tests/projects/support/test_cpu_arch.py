@@ -37,6 +37,12 @@ def tree(tmp_path):
     return tree
 
 
+def test_a_flag_for_some_files_gets_a_note_whatever_the_levels_spelling(tree, on):
+    put(tree / ".bazelrc", "build --per_file_copt=.*@-O1,-mavx\n")
+    notes = configure(tree, on(cpu=True, cpu_arch="x86_64_v2"), dry_run=True).plan.notes
+    assert "-mavx in a --per_file_copt of .bazelrc goes beyond cpu-arch" in notes
+
+
 def test_a_config_cannot_bring_avx_back_and_the_lock_keeps_the_choice(tree, on):
     configure(tree, on(cpu=True))
     assert "opt=-m" not in (tree / ".tf_configure.bazelrc").read_text()

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from kitlock import BuildError, InputError, Options, build
+from kitlock import BuildError, InputError, Options, build, environment
 from kitlock.projects.tensorflow import recipe
 from tests import library_stand_ins as stand_ins, machines, source_trees
 from tests.machines import link, put
@@ -33,7 +33,7 @@ def here(tmp_path):
 
 
 def bazel_arguments(result):
-    return [word for word in result.commands[-1][2:] if not word.startswith("--jobs")]
+    return [word for word in result.commands[-1][2:] if not word.startswith(("--jobs", "--symlink_prefix"))]
 
 
 def test_a_library_gets_none_of_the_wheels_options_or_needs(tree, on, monkeypatch):
@@ -46,6 +46,18 @@ def test_a_library_gets_none_of_the_wheels_options_or_needs(tree, on, monkeypatc
     assert bazel_arguments(result) == [LITE] and result.artifacts == (tree / ".kitlock/prefix",)
     wheel, lite = (bool(preflight.programs or preflight.obstacles) for preflight in preflights)
     assert wheel and not lite and any("no use for CUDA" in note for note in result.plan.notes)
+
+
+def test_no_option_leaves_an_old_library_in_bazel_bin(tree, on):
+    assert "--symlink_prefix=bazel-" in build(tree, on(cpu=True), target="lite", dry_run=True).commands[-1]
+    for option in ("--nobuild", "--symlink_prefix=/"):
+        with pytest.raises(InputError, match="would install what an earlier build has left"):
+            build(tree, on(cpu=True), target="lite", arguments=[option], dry_run=True)
+
+
+def test_env_prints_a_librarys_command(tree, on):
+    assert LITE in environment(tree, on(cpu=True, target="lite")).command
+    assert LITE in environment(options=on(cpu=True, target="lite"), tensorflow="2.19.0").command
 
 
 def test_the_checkout_outranks_the_table(tree, on):

@@ -47,8 +47,7 @@ class Interface:
     def link_flags(self, prefix: str) -> list[str]:
         folder = f"{prefix}/{self.library_dir}"
         libraries = [f"-l{_stem(name)}" for name in self.libraries]
-        # It is one word, because pkg-config may drop or move words.
-        forced = [f"-Wl,--push-state,--no-as-needed,{libraries[0]},--pop-state"] if self.needs_forced_link else []
+        forced = [forced_link_flag(f"{folder}/{self.libraries[0]}")] if self.needs_forced_link else []
         return [f"-L{folder}", f"-Wl,-rpath,{folder}", *forced, *libraries, *self.stdlib_flags]
 
 
@@ -62,6 +61,14 @@ class Layout:
     interfaces: tuple[Interface, ...]
     #: Libraries that the prefix needs, and cannot hold.
     outside: tuple[Path, ...]
+
+
+def forced_link_flag(library: str) -> str:
+    """Return the flag that links a library even under `--as-needed`.
+
+    It is one word with the whole path, because pkg-config, CMake and Meson drop or move words, `-L` among them.
+    """
+    return f"-Wl,--push-state,--no-as-needed,{library},--pop-state"
 
 
 def lay_out(package: LibraryPackage) -> Layout:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from kitlock.builder.prefix.layout import PACKAGE_NAMES, Interface, Layout
+from kitlock.builder.prefix.layout import PACKAGE_NAMES, Interface, Layout, forced_link_flag
 from kitlock.model.libraries import LibraryPackage, LibraryTarget
 from kitlock.model.version import Version
 
@@ -71,7 +71,8 @@ def _cmake_file(version: Version, interfaces: Iterable[Interface]) -> str:
 
 def _cmake_target(interface: Interface) -> list[str]:
     main, *others = (f"${{_tensorflow_prefix}}/{interface.library_dir}/{name}" for name in interface.libraries)
-    first = ["-Wl,--push-state,--no-as-needed", main, "-Wl,--pop-state"] if interface.needs_forced_link else [main]
+    # CMake puts a flag into the command as it is, so its path needs quotes of its own.
+    first = [forced_link_flag(f'\\"{main}\\"'), main] if interface.needs_forced_link else [main]
     arguments = {
         "INCLUDE_DIRS": [f"${{_tensorflow_prefix}}/{folder}" for folder in interface.include_dirs],
         "LIBRARIES": [*first, *others, *interface.stdlib_flags],

@@ -56,6 +56,8 @@ def cpu_arch_lines(
     notes = [f"cpu-arch overrides {option.value} from {option.where}" for option in _beyond(plan, active)]
     given = [option for option in bazelrc.resolve_options([], "", context.arguments) if option.name in _FOR_PRODUCTS]
     notes += [f"{option.value} on the command line goes beyond cpu-arch" for option in _beyond(plan, given)]
+    per_file = _beyond(plan, _per_file_flags(bazelrc.resolve_options(rc_lines, plan.host.os, context.arguments)))
+    notes += [f"{option.value} in a --per_file_copt of {option.where} goes beyond cpu-arch" for option in per_file]
     return CpuLines(tuple(lines), tuple(dict.fromkeys(notes)))
 
 
@@ -101,6 +103,15 @@ def _beyond(plan: Plan, options: Iterable[Option]) -> list[Option]:
         if is_extra or option.value.startswith(_NAMES_A_PROCESSOR):
             found.append(option)
     return found
+
+
+def _per_file_flags(options: Iterable[Option]) -> list[Option]:
+    """Return each flag of the `--per_file_copt=FILES@FLAG,FLAG` options, as a `--copt`. Nothing comes after them."""
+    flags = []
+    for option in options:
+        if option.name == "--per_file_copt":
+            flags += [Option("--copt", flag, option.where) for flag in option.value.partition("@")[2].split(",")]
+    return flags
 
 
 def _undoing(options: Iterable[Option]) -> list[str]:

@@ -12,6 +12,7 @@ from kitlock.builder.prefix.package_files import package_file_paths
 from kitlock.discovery import tensorflow as installed
 from kitlock.discovery.machine import Machine
 from kitlock.discovery.probes import ProbeCache
+from kitlock.formats import bazelrc
 from kitlock.formats.elf import Symbol
 from kitlock.knowledge.libraries import FileReader, LibraryBuild, bazel_options, library_builds, library_table
 from kitlock.knowledge.op_flags import op_flags
@@ -28,6 +29,8 @@ from kitlock.util.cache import probe_file
 from kitlock.util.fs import read_text
 
 _DEFAULT_PREFIX = f"{WORK_DIR}/prefix"
+#: With one of these, the bazel-bin link does not lead to a new library.
+_LEAVE_OLD_OUTPUT = ("--nobuild", "--symlink_prefix", "--experimental_convenience_symlinks")
 #: This function takes a std::string, whose mangled name tells the ABI.
 _ABI_FUNCTION = "_ZN10tensorflow12OpDefBuilder5InputE"
 
@@ -52,6 +55,9 @@ class LibraryGoal:
                 f"--target {target} chooses Bazel's targets, and {own[0]} is another",
                 hint="leave out one of them, or join an option to its value with `=`",
             )
+        for option in bazelrc.resolve_options([], plan.host.os, context.arguments):
+            if option.name in _LEAVE_OLD_OUTPUT:
+                raise InputError(f"with {option.name}, --target {target} would install what an earlier build has left")
         if plan.host.os != "linux":
             raise InputError(f"--target {target} works only on Linux", hint="name Bazel's own target after `--`")
 
@@ -114,7 +120,7 @@ class LibraryGoal:
             headers=files_under(include, include),
             include_dirs=tuple(folder.relative_to(include).as_posix() for folder in folders),
             standard=flags.standard,
-            defines=flags.defines,
+            defines=("NDEBUG", *flags.defines) if _is_optimised(library) else flags.defines,
             stdlib_flags=flags.stdlib_flags,
         )
 
@@ -133,10 +139,12 @@ class LibraryGoal:
         for path in paths:
             if path.exists():
                 return path
-        raise BuildError(
-            f"the build succeeded, but left no {paths[0]}",
-            hint="kitlock finds it through the bazel-bin link, which --symlink_prefix and --nobuild do not make",
-        )
+        raise BuildError(f"the build succeeded, but left no {paths[0]}")
+
+
+def _is_optimised(library: Path) -> bool:
+    """Whether a library was compiled with NDEBUG, on which its ABI depends. Bazel names its folder after the mode."""
+    return any(part.endswith("-opt") for part in library.resolve().parts)
 
 
 def _file_reader(release: Release) -> FileReader | None:

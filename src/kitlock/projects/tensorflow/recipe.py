@@ -123,6 +123,8 @@ class TensorFlowBuild:
 
     def _bazel_options(self) -> list[str]:
         options = tensorflow_job_options(self._plan, self._settings.sharing)
+        if not self._user_targets:  # The result is found through bazel-bin, whatever an rc file says.
+            options.append("--symlink_prefix=bazel-")
         options += offline_options(self._plan, self._context)
         if self._inputs.has_user_opt_flags:
             options.append("--config=opt")

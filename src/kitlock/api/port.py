@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kitlock.config.settings import read_settings
 from kitlock.model.cause import Cause
+from kitlock.model.diagnostic import to_cause
 from kitlock.model.errors import ConflictError, InputError
 from kitlock.model.install import TensorFlow
 from kitlock.model.options import Options, PathArgument
@@ -16,7 +17,7 @@ from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Listener
 from kitlock.planner.context import ProjectContext, load_context
 from kitlock.planner.install_variants import variants_for_pins
-from kitlock.planner.plan import plan_project, plan_variants, scan_machine
+from kitlock.planner.plan import plan_project, plan_variants, project_variants, scan_machine
 from kitlock.planner.suggest import FixSuggester
 from kitlock.projects.op.infer.loads import find_loads
 from kitlock.projects.op.infer.python_modules import PythonModules
@@ -27,6 +28,8 @@ from kitlock.projects.registry import recognise
 from kitlock.projects.support.blockers import blocker_diagnostics
 from kitlock.projects.support.fixed_paths import build_files_of, edited_files, find_fixed_paths
 from kitlock.projects.support.porting import Portable
+from kitlock.projects.tensorflow.checkout import is_checkout
+from kitlock.projects.tensorflow.project import TensorFlowProject
 from kitlock.sources.lexer import encode_source
 from kitlock.sources.port.diff import unified_diff
 from kitlock.sources.port.python import port_python
@@ -35,9 +38,6 @@ from kitlock.util.fs import existing_folder, file_errors, write_atomically
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
-
-#: These build TensorFlow itself, and take their toolchain from its configuration.
-_NEVER_PORTED = ("tensorflow", "java")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +64,14 @@ def port(
 ) -> Port:
     """Work out the changes that `build` makes in its copies, and those that `run` needs in the build files.
 
-    Only `write` edits the project's files.
+    In a checkout of TensorFlow, they are the cures of the known breaks. Only `write` edits the project's files.
     """
     options = options or Options()
     listener = listener or (lambda _: None)
     with file_errors():
         folder = existing_folder(directory)
+        if is_checkout(folder) and isinstance(source := recognise(folder, read_settings(folder)), TensorFlowProject):
+            return _port_tensorflow(source, options, write, listener)
         project, plan = _plan(folder, options, listener)
         tree = Tree.walk(folder)
         porting = Porting()
@@ -101,6 +103,45 @@ def port(
         )
 
 
+def _port_tensorflow(project: TensorFlowProject, options: Options, write: bool, listener: Listener) -> Port:
+    from kitlock.projects.tensorflow.porting import cure_checkout
+
+    folder = project.release.root
+    plan = _plan_for_cures(project, load_context(folder, project.settings, options))
+    listener(Event("planned", project.kind, plan=plan))
+    cures = cure_checkout(project.release, plan)
+    for ported in cures.files:
+        # A cure is made whole or not at all.
+        if not Path(os.path.realpath(ported.path)).is_relative_to(folder):
+            raise InputError(f"{ported.path} needs an edit, but leads out of the checkout")
+    files = [replace(ported, path=Path(os.path.realpath(ported.path))) for ported in cures.files]
+    for note in cures.notes:
+        listener(Event("note", note))
+    if write:
+        for ported in files:
+            write_atomically(ported.path, encode_source(ported.ported))
+    return Port(
+        directory=folder,
+        plan=plan,
+        diff=unified_diff(files, folder),
+        files=tuple(ported.path for ported in files),
+        places=cures.places,
+        findings=tuple(to_cause(diagnostic, options, folder) for diagnostic in cures.left),
+    )
+
+
+def _plan_for_cures(project: TensorFlowProject, context: ProjectContext) -> Plan:
+    """Plan as `configure` does. No cure depends on Bazel, so a machine without a fitting one is no obstacle."""
+    with log.ignoring(ConflictError, doing="planning with Bazel"):
+        return plan_project(project, context, "configure")[0]
+    inventory = scan_machine(context)
+    variants = [
+        replace(variant, kinds=tuple(kind for kind in variant.kinds if kind != "bazel"))
+        for variant in project_variants(project, context, inventory, "env")
+    ]
+    return plan_variants(project.kind, variants, context, inventory)[0]
+
+
 def _plan(folder: Path, options: Options, listener: Listener) -> tuple[Portable | None, Plan]:
     """Return the project, and its plan. The project is None if only the folder's build files can be edited."""
     settings = read_settings(folder)
@@ -112,8 +153,8 @@ def _plan(folder: Path, options: Options, listener: Listener) -> tuple[Portable 
             raise
         listener(Event("warning", f"only the build files are ported: {error}"))
         return None, plan
-    if project.kind in _NEVER_PORTED:
-        raise InputError(f"{folder} holds a {project.kind} project, and only ops are ported")
+    if project.kind == "java":
+        raise InputError(f"{folder} holds a java project, and only ops and TensorFlow itself are ported")
     plan, _ = plan_project(project, load_context(folder, settings, options), "configure")
     listener(Event("planned", project.kind, plan=plan))
     return project if isinstance(project, Portable) else None, plan

@@ -37,17 +37,23 @@ def command(tensorflow: str, options: Options, as_json: bool) -> None:
                 "verdict": answer.verdict,
                 "findings": [json_output.of_finding(finding) for finding in answer.findings],
                 "advice": {kind: vars(advice) for kind, advice in answer.advice.items()},
+                "breaks": [vars(known) for known in answer.breaks],
             }
         )
     else:
         echo(answer.verdict)
         for finding in answer.findings:
-            echo(f"  {finding.message}\n    source: {finding.source}")
+            label = f"known break {finding.rule}: " if finding.level == "curable" else ""
+            echo(f"  {label}{finding.message}\n    source: {finding.source}")
         rows = [
             (title(kind), _in_words(advice.works), _in_words(advice.tested)) for kind, advice in answer.advice.items()
         ]
         if rows:
             echo("\n" + columns([("not pinned", "would work", "tested"), *rows], ""))
+        if possible := [known for known in answer.breaks if not known.is_certain]:
+            echo("\nknown breaks that depend on the machine, or on what is not pinned")
+            for known in possible:
+                echo(f"  {known.id}: {known.message}")
     if answer.verdict == "incompatible":
         sys.exit(ConflictError.exit_code)
 

@@ -24,11 +24,13 @@ def command(directory: str, write: bool, options: Options, dry_run: bool, as_jso
     """Print the source changes that the chosen TensorFlow and CUDA need.
 
     It also edits build files that fix the path of a compiler or of Python.
+    In a checkout of TensorFlow, it cures the known breaks that the chosen toolchain would meet.
     The diff is for `git apply`. The exit status is 1 if something is left that cannot be ported.
 
     \b
     Examples:
       kitlock port | git apply
+      kitlock port tensorflow --gcc 13 --write
       kitlock port my_ops --python ~/envs/tf/bin/python --write
     """
     writes = write and not dry_run

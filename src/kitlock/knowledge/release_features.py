@@ -28,7 +28,6 @@ Feature = Literal[
     "named-archs",  # Architectures can be written `sm_70` and `compute_70`.
     "loads-http-archive",  # The WORKSPACE does not rely on Bazel's native http_archive.
     "enables-workspace",  # The rc file tells Bazel 8 to read the WORKSPACE.
-    "old-upb",  # gRPC brings a upb that clang 16 and later compile only with two warnings off.
     "repo-env",  # The release's Bazel has --repo_env.
     "prefers-clang",
     "hermetic-python",  # Bazel downloads Python and its packages.

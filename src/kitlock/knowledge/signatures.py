@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from kitlock.knowledge.known_breaks import Break, break_table
 from kitlock.knowledge.schema import Regex, Template, Vocabulary, load_table
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.install import Kind
@@ -68,6 +69,8 @@ class Signature:
     kind: Kind | None = None
     #: The range of versions of `kind` that cures it.
     wants: Template | None = None
+    #: For a known break, the kind of its cure, which is then suggested instead of another install.
+    cured_by: Literal["flag", "edit"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,13 +126,38 @@ def causes() -> Mapping[str, CauseInfo]:
 @cache
 def signatures() -> tuple[Signature, ...]:
     """Return every signature, in the order in which they are tried."""
-    rows = []
+    rows = [_symptom_of(known) for known in break_table().breaks]
     for name in SIGNATURE_FILES:
         for row in load_table(f"signatures/{name}", SignatureTable, VOCABULARY).signature:
             if row.cause:
                 _check_cause(row.cause, causes(), name)
             rows.append(row)
     return tuple(rows)
+
+
+def _symptom_of(row: Break) -> Signature:
+    """Return the signature of a known break. It is more particular than any other."""
+    symptom = row.symptom
+    _check_cause(symptom.cause, causes(), "../known_breaks")
+    if row.flags:
+        advice = f"Without kitlock, give Bazel {' '.join(row.flags)}."
+    else:
+        advice = f"In a checkout of TensorFlow {row.releases.in_words()}, {row.cure_in_words()}."
+    return Signature(
+        patterns=symptom.patterns,
+        sample=symptom.sample,
+        source=row.source,
+        cause=symptom.cause,
+        line=symptom.line,
+        near=symptom.near,
+        summary=_plain(f"known break {row.id}: {row.fault_in_words()}"),
+        advice=_plain(advice),
+        cured_by="flag" if row.flags else "edit",
+    )
+
+
+def _plain(text: str) -> Template:
+    return Template(text.replace("{", "{{").replace("}", "}}"))
 
 
 @cache

@@ -33,7 +33,8 @@ class Finding:
     rule: str
     message: str
     source: str
-    level: Level = "hard"
+    #: `curable` is a known break that kitlock cures, which counts against no verdict.
+    level: Level | Literal["curable"] = "hard"
     #: The message without its reason, if it gives one.
     brief: str = field(default="", compare=False, repr=False)
 

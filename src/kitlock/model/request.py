@@ -10,7 +10,7 @@ from kitlock.model.gpu import GpuArch
 from kitlock.model.install import BuildTarget, Install, Kind
 from kitlock.model.pin import NO_ORIGIN, Device, Origin, Pin
 from kitlock.model.profile import CudaCompiler
-from kitlock.model.rule import Rule
+from kitlock.model.rule import Lift, Rule
 from kitlock.model.version import Version, VersionRange
 
 
@@ -58,6 +58,9 @@ class BuildVariant:
     #: Candidates that the build could download. They come after the machine's installs.
     downloadable: tuple[Install, ...] = ()
     rules: tuple[Rule, ...] = ()
+    lifts: tuple[Lift, ...] = ()
+    #: Each is broken by installs that work only once `port` has edited the source. That is a cost, but no risk.
+    edit_rules: tuple[Rule, ...] = ()
     #: True where the sources use the system's libraries, which a compiler with a sysroot of its own does not see.
     prefers_system_compiler: bool = False
     #: What compiles an op's kernels.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from kitlock.model.install import KINDS, BuildTarget, Level
+from kitlock.model.install import KINDS, BuildTarget, Kind, Level
 from kitlock.model.profile import CudaCompiler
 from kitlock.model.version import VersionRange
 
@@ -30,3 +31,11 @@ class Rule:
     waived_by: str | None = None
     #: The row is only for builds in which this compiles the kernels.
     cuda_compiler: CudaCompiler | None = None
+
+
+class Lift(NamedTuple):
+    """Versions of a kind that the rules with this id call a risk, and that a cure makes safe."""
+
+    rule: str
+    kind: Kind
+    versions: VersionRange

@@ -124,6 +124,10 @@ class FixSuggester:
         """The folder that the suggested commands are about, if the log is known to be of its project."""
         return self._directory if self._project else None
 
+    def tensorflow_checkout(self) -> Path | None:
+        """That folder, if it is a checkout of TensorFlow itself."""
+        return self._directory if self._project and self._project.kind == "tensorflow" else None
+
     def remedy(self, need: RequiredTool) -> Suggestion | None:
         """Suggest another install on this machine, or else one to fetch. None if neither is known to help."""
         if self._options.cpu and need.kind in GPU_KINDS:

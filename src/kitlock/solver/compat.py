@@ -9,11 +9,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
+from kitlock.knowledge.known_breaks import breaks_of
 from kitlock.model.install import COMPILERS, GPU_KINDS, Host, Install, Inventory, Kind, title
 from kitlock.model.plan import Finding
 from kitlock.model.request import BuildVariant, Request
 from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
+from kitlock.solver.breaks import KnownBreak, possible_breaks
 from kitlock.solver.problem import ConstraintProblem
 from kitlock.solver.search import Choice, Constraint
 from kitlock.util.log import Logger
@@ -49,6 +51,8 @@ class Compatibility:
     verdict: Verdict
     findings: tuple[Finding, ...]
     advice: Mapping[Kind, VersionAdvice]
+    #: The release's known breaks that the pins do not rule out. The certain ones are among the findings too.
+    breaks: tuple[KnownBreak, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,9 @@ class _Question:
         for kind in versions:
             installs += [Install(kind=kind, version=version, path=nowhere) for version in versions[kind]]
         host = Host(os="macos" if "xcode" in versions else "linux", machine="x86_64")
-        variant = BuildVariant(builds="tensorflow", kinds=tuple(versions))
+        release = self.given["tensorflow"][0]
+        lifts = [lift for row in breaks_of(release) for lift in row.lifts_for(release)]
+        variant = BuildVariant(builds="tensorflow", kinds=tuple(versions), lifts=tuple(lifts))
         return ConstraintProblem(Inventory(host, tuple(installs)), variant, self.rules, replace(self.request, pins=()))
 
     def describe_breach(self, problem: ConstraintProblem, constraint: Constraint, choice: Choice) -> Finding:
@@ -131,7 +137,9 @@ def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases
     advice = {}
     if "tensorflow" not in unknown_kinds:
         advice = {kind: _advise(question, kind, tested_rules, risks) for kind in _kinds_to_advise_on(question)}
-    return Compatibility(verdict, tuple(findings), advice)
+    breaks = possible_breaks(tensorflow, question.given, request)
+    findings += [known.as_finding() for known in breaks if known.is_certain]
+    return Compatibility(verdict, tuple(findings), advice, tuple(breaks))
 
 
 def lowest_in(versions: VersionRange) -> list[Version]:

@@ -49,6 +49,11 @@ class ConstraintProblem:
         self.hard = [constraint for constraint in stated if constraint.level == "hard"]
         #: What a solution may break, with a warning. The installs' own limits come before the rules' risks.
         self.risks = [constraint for constraint in reversed(stated) if constraint.level == "risk"]
+        #: What a solution breaks if the source has to be edited for it. These count after the risks.
+        self.edits: list[Constraint] = []
+        for rule in variant.edit_rules:
+            if is_relevant(rule, inventory.host, variant.builds):
+                self.edits += version_constraints.from_rule(rule, self.candidates, self.facts)
 
     def soft_constraints(self, choice: Choice) -> list[Constraint]:
         """Return what decided between a solution and the others, strongest first. The risks are among them."""
@@ -72,6 +77,9 @@ class ConstraintProblem:
 
     def broken_risks(self, choice: Choice) -> list[Constraint]:
         return [risk for risk in self.risks if not risk.met_by(choice)]
+
+    def needed_edits(self, choice: Choice) -> list[Constraint]:
+        return [edit for edit in self.edits if not edit.met_by(choice)]
 
     def supports_arch(self, choice: Choice, arch: GpuArch) -> bool:
         """Whether the chosen installs can build for an architecture, without any known risk."""
@@ -112,7 +120,8 @@ class ConstraintProblem:
 
     @cached_property
     def _weak_preferences(self) -> list[Constraint]:
-        soft = [*preferences.prefer_favoured(self.candidates, weak=True), *preferences.avoid_downloads(self.candidates)]
+        soft = [*self.edits, *preferences.prefer_favoured(self.candidates, weak=True)]
+        soft += preferences.avoid_downloads(self.candidates)
         if self.variant.prefers_system_compiler:
             soft += preferences.prefer_system_compiler(self.candidates)
         tested_rules = [rule for rule in self.rules if rule.level == "tested"]
@@ -159,7 +168,7 @@ class ConstraintProblem:
     def _version_constraints(self, candidates: Candidates, facts: HostFacts) -> Iterator[Constraint]:
         for rule in self.rules:
             if rule.level != "tested":
-                yield from version_constraints.from_rule(rule, candidates, facts)
+                yield from version_constraints.from_rule(rule, candidates, facts, self.variant.lifts)
         for constraint in version_constraints.from_limits(candidates, facts, self.variant.builds):
             # A toolkit's header limits clang only as nvcc's host.
             if self.variant.cuda_compiler == "nvcc" or constraint.kinds != ("cuda", "clang"):

@@ -50,7 +50,7 @@ def _why_by_version(problem: ConstraintProblem, choice: Choice, install: Install
         return f"the newest of {len(installs)} found"
 
     with_newest = {**choice, install.kind: newest}
-    for constraint in (*reversed(problem.hard), *problem.risks):
+    for constraint in (*reversed(problem.hard), *problem.risks, *problem.edits):
         if constraint.explain and constraint.met_by(choice) and not constraint.met_by(with_newest):
             owner = with_newest[constraint.owner]
             assert owner

@@ -102,18 +102,19 @@ def _try_variants(
             attempts.append(attempt)
             if attempt.choice:
                 solved.append(attempt)
-                if _cost(attempt) == (0, 0):
+                if _cost(attempt) == (0, 0, 0):
                     break
         if solved:
             return attempts, min(solved, key=_cost)
     return attempts, None
 
 
-def _cost(attempt: _Attempt) -> tuple[int, int]:
-    """Return how many tools a solution would have to install, and how many risks it takes."""
+def _cost(attempt: _Attempt) -> tuple[int, int, int]:
+    """Return how many tools a solution would have to install, how many risks it takes, and how many edits it needs."""
     assert attempt.choice
     to_install = [install for install in attempt.choice.values() if is_offer(install)]
-    return len(to_install), len(attempt.problem.broken_risks(attempt.choice))
+    problem = attempt.problem
+    return len(to_install), len(problem.broken_risks(attempt.choice)), len(problem.needed_edits(attempt.choice))
 
 
 def _make_plan(problem: ConstraintProblem, choice: Choice, first_tried: ConstraintProblem) -> Plan:
@@ -201,7 +202,7 @@ def _log_attempts(variants: Sequence[BuildVariant], attempts: list[_Attempt], be
     for attempt in attempts:
         name = describe_variant(attempt.problem.variant)
         if attempt.choice:
-            log.debug("%s is possible (tools to install: %d, known risks: %d)", name, *_cost(attempt))
+            log.debug("%s is possible (tools to install: %d, known risks: %d, edits: %d)", name, *_cost(attempt))
         else:
             _log_conflict(name, attempt.problem)
 

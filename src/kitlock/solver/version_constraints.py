@@ -10,7 +10,7 @@ from kitlock.model.gpu import GpuArch
 from kitlock.model.install import KINDS, BuildTarget, Host, Install, Kind, Level, Limit, title
 from kitlock.model.plan import Finding
 from kitlock.model.profile import CudaCompiler
-from kitlock.model.rule import Rule
+from kitlock.model.rule import Lift, Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.solver.search import Candidate, Candidates, Constraint
 
@@ -38,7 +38,7 @@ def is_relevant(rule: Rule, host: Host, builds: BuildTarget, cuda_compiler: Cuda
     return is_for_host and rule.builds in (None, builds) and rule.cuda_compiler in (None, cuda_compiler)
 
 
-def from_rule(rule: Rule, candidates: Candidates, facts: HostFacts) -> Iterator[Constraint]:
+def from_rule(rule: Rule, candidates: Candidates, facts: HostFacts, lifts: Sequence[Lift] = ()) -> Iterator[Constraint]:
     """Yield a constraint for each thing that the rule needs, or one against its `when` if it needs nothing."""
     if not _could_apply(rule, candidates, facts):
         return
@@ -58,7 +58,8 @@ def from_rule(rule: Rule, candidates: Candidates, facts: HostFacts) -> Iterator[
     for subject, accepts in rule.needs.items():
         demand = f"{with_others} needs {title(subject)} {accepts.in_words()}".lstrip()
         if subject in candidates:
-            yield _range_constraint(rule, when_kinds, does_not_apply, cast(Kind, subject), demand)
+            cured = [lift.versions for lift in lifts if (lift.rule, lift.kind) == (rule.id, subject)]
+            yield _range_constraint(rule, when_kinds, does_not_apply, cast(Kind, subject), demand, cured)
         elif any(version not in accepts for version in facts.get(subject, ())):
             yield _rule_constraint(rule, when_kinds, does_not_apply, subject, demand)
 
@@ -104,11 +105,18 @@ def _describe_conditions(rule: Rule, subjects: list[str]) -> str:
 
 
 def _range_constraint(
-    rule: Rule, when_kinds: tuple[Kind, ...], is_exempt: Callable[..., bool], subject: Kind, demand: str
+    rule: Rule,
+    when_kinds: tuple[Kind, ...],
+    is_exempt: Callable[..., bool],
+    subject: Kind,
+    demand: str,
+    cured: Sequence[VersionRange],
 ) -> Constraint:
     kinds = when_kinds if subject in when_kinds else (*when_kinds, subject)
     position = kinds.index(subject)
     accepts = rule.needs[subject]
+    if cured and rule.level == "risk":
+        accepts = VersionRange.parse("|".join(str(versions) for versions in (accepts, *cured)))
 
     def holds(*installs: Candidate) -> bool:
         return _in_range(installs[position], accepts) or is_exempt(*installs)

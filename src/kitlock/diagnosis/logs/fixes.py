@@ -10,11 +10,13 @@ from typing import Protocol
 from kitlock.diagnosis.logs.matching import Match
 from kitlock.knowledge.jobs import BYTES_PER_JOB_ON_RETRY
 from kitlock.knowledge.schema import Template
-from kitlock.knowledge.signatures import VOCABULARY, causes
-from kitlock.model.diagnostic import Advice, Diagnostic, Rebuild, Suggestion
+from kitlock.knowledge.signatures import VOCABULARY, Signature, causes
+from kitlock.model.command_line import kitlock_argv
+from kitlock.model.diagnostic import Advice, Command, Diagnostic, Rebuild, Suggestion
 from kitlock.model.errors import InputError
 from kitlock.model.gpu import GpuArch
 from kitlock.model.install import Host, Install, Kind, components_named_in
+from kitlock.model.options import Options
 from kitlock.model.request import RequiredTool
 from kitlock.model.version import Version, VersionRange
 from kitlock.util.log import Logger
@@ -40,6 +42,7 @@ class FixContext(Protocol):
     def folder(self, logged: str) -> Path | None: ...
     def is_op_build(self) -> bool: ...
     def is_own_build(self) -> bool: ...
+    def tensorflow_checkout(self) -> Path | None: ...
     def takes_jobs(self) -> bool: ...
     def remedy(self, need: RequiredTool) -> Suggestion | None: ...
 
@@ -94,6 +97,8 @@ def _safe_capture(match: Match, name: str) -> str:
 def _suggest_command(match: Match, context: FixContext) -> Suggestion | None:
     signature = match.signature
     cause = causes()[signature.cause]
+    if signature.cured_by and not context.is_op_build() and not context.is_own_build():
+        return _suggest_cure(signature, context)
     kind = signature.kind or cause.kind
     if kind == "tensorflow" and context.is_own_build() and not signature.wants:
         return None  # The build was given a TensorFlow, and would miss another one too.
@@ -104,6 +109,16 @@ def _suggest_command(match: Match, context: FixContext) -> Suggestion | None:
     if cause.rebuild and not context.has_just_built:
         return Rebuild(cause.rebuild)
     return None
+
+
+def _suggest_cure(signature: Signature, context: FixContext) -> Suggestion | None:
+    """Return the command that cures a known break. After kitlock's own build, a flag has been tried already."""
+    if signature.cured_by == "flag":
+        return None if context.has_just_built else Rebuild("adds the flags that this compiler needs")
+    checkout = context.tensorflow_checkout()
+    if checkout is None:
+        return None
+    return Command(tuple(kitlock_argv("port", Options(), checkout, ["--write"])), "makes the edit")
 
 
 def _required_tool(match: Match, kind: Kind, *, replaces: bool) -> RequiredTool:

@@ -15,6 +15,7 @@ from kitlock.model.pin import yes_or_no
 from kitlock.model.plan import Plan
 from kitlock.model.work import GeneratedFiles
 from kitlock.projects.support import symlink_farm
+from kitlock.projects.tensorflow.breaks import PlanBreaks
 from kitlock.projects.tensorflow.plan_facts import plan_facts
 from kitlock.projects.tensorflow.release import Release
 from kitlock.util.log import Logger
@@ -41,6 +42,7 @@ class ConfigureInputs:
     has_user_opt_flags: bool
     #: The trees of links for libraries whose own layout the release cannot read.
     link_trees: GeneratedFiles
+    breaks: PlanBreaks
     notes: tuple[str, ...]
 
     @classmethod
@@ -71,14 +73,16 @@ class ConfigureInputs:
         for name, default in defaults.items():
             variables[name] = _user_value(name, default, user_environ) or default.fill(facts)
 
+        breaks = release.breaks_met_by(plan)
         return cls(
             features=features,
             variables=variables,
-            rc_lines=tuple(_rc_lines(features, facts)),
+            rc_lines=(*_rc_lines(features, facts), *breaks.rc_lines()),
             roots=roots,
             has_user_opt_flags=variables["CC_OPT_FLAGS"] != defaults["CC_OPT_FLAGS"].fill(facts),
             link_trees=GeneratedFiles.joined(link_trees),
-            notes=tuple(notes),
+            breaks=breaks,
+            notes=(*notes, *breaks.notes()),
         )
 
 

@@ -15,6 +15,7 @@ from kitlock.model.diagnostic import Diagnostic
 from kitlock.model.install import Cuda
 from kitlock.model.plan import Plan
 from kitlock.model.preflight import Preflight
+from kitlock.projects.support.bazel.arguments import split_arguments
 from kitlock.projects.support.bazel.launch import Shims, output_root
 from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 
@@ -22,6 +23,8 @@ from kitlock.projects.tensorflow.configure_inputs import ConfigureInputs
 _MIN_DISK_BYTES = 8 << 30
 #: Flags that refer to files or tools that only the real build has.
 _NEEDS_REAL_BUILD = re.compile(r"-(I|include|isystem|iquote|L|l|Wl,|nvcc_options|fprofile|-cuda|x)")
+#: The C and C++ libraries, which have the whole runtime in them.
+_RUNTIME_TARGET = re.compile(r"(//)?tensorflow:(lib)?tensorflow(_cc)?(\.[\w.]+)?")
 _ANY_STANDARD = re.compile(r"-?-std=")
 _CXX_STANDARD = re.compile(r"-?-std=(?:c|gnu)\+\+([0-9]{2})")
 
@@ -44,6 +47,8 @@ def make_preflight(
     programs = needed_programs(inputs.features, products)
 
     obstacles = find_missing_headers(inputs, plan)
+    makes_runtime = any(_RUNTIME_TARGET.fullmatch(target) for target in split_arguments(arguments).targets)
+    obstacles += inputs.breaks.obstacles(makes_wheel="python-api" in products, makes_runtime=makes_runtime)
     if not inputs.features.has("wheel-has-path"):
         obstacles += _find_unreachable_programs(programs)
         programs = {}

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kitlock.knowledge.release_features import Feature, ReleaseFeatures, WheelTarget, feature_table
 from kitlock.model.errors import InputError
 from kitlock.model.install import Kind, Limit
+from kitlock.model.plan import Plan
 from kitlock.model.version import Version, VersionRange
 from kitlock.projects.support.bazel.pins import BazelPin
+from kitlock.projects.tensorflow.breaks import PlanBreaks, Present, find_breaks
 from kitlock.projects.tensorflow.checkout import read_version
 from kitlock.projects.tensorflow.hermetic_downloads import HermeticDownloads, known_downloads, workspace_downloads
 from kitlock.util.fs import read_text
@@ -49,6 +52,19 @@ class Release:
     def root(self) -> Path:
         """The checkout, or `.` for wherever the user will put one."""
         return self.checkout or Path()
+
+    @property
+    def can_be_edited(self) -> bool:
+        """False where another workspace downloads the source, out of the reach of `port`."""
+        return self.downloaded_by is None
+
+    @cached_property
+    def breaks(self) -> tuple[Present, ...]:
+        """The known breaks that the source has, with any toolchain."""
+        return find_breaks(self.version, self.checkout)
+
+    def breaks_met_by(self, plan: Plan) -> PlanBreaks:
+        return PlanBreaks.of(self.breaks, plan, self.checkout, self.can_be_edited)
 
     def supports(self, library: Kind) -> bool:
         """Whether the release can be built with NCCL, TensorRT or MPI."""

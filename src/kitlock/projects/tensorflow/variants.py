@@ -16,6 +16,7 @@ from kitlock.model.rule import Rule
 from kitlock.model.version import Version, VersionRange
 from kitlock.projects.base import PlanContext
 from kitlock.projects.support.bazel.pins import bazelisk_downloads
+from kitlock.projects.tensorflow.breaks import edit_rules, lifted_risks
 from kitlock.projects.tensorflow.hermetic_downloads import HermeticDownloads
 from kitlock.projects.tensorflow.release import OPTIONAL_LIBRARIES, Release
 
@@ -31,6 +32,7 @@ def build_variants(release: Release, context: PlanContext) -> list[BuildVariant]
     downloadable += bazelisk_downloads(context, preferred_bazel(release))
 
     libraries = tuple(kind for kind in OPTIONAL_LIBRARIES if release.supports(kind))
+    curable, incurable = edit_rules(release.breaks, release.can_be_edited)
     cpu = BuildVariant(
         builds="tensorflow",
         kinds=("tensorflow", "python"),
@@ -38,7 +40,9 @@ def build_variants(release: Release, context: PlanContext) -> list[BuildVariant]
         warn_if_missing=frozenset(("python", "bazel") if context.purpose == "env" else ()),
         provided=(_as_install(release),),
         downloadable=tuple(downloadable),
-        rules=tuple(_preferences(release)),
+        rules=(*_preferences(release), *incurable),
+        lifts=tuple(lifted_risks(release.version, release.breaks, release.can_be_edited)),
+        edit_rules=tuple(curable),
     )
     gpu = replace(
         cpu,

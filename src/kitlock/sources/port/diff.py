@@ -16,14 +16,15 @@ _UNUSUAL_BYTE = re.compile(rb'["\\]|[^ -~]')
 
 
 def unified_diff(files: Iterable[PortedFile], base: Path) -> bytes:
-    """Return one patch for all the files, with their names relative to `base`."""
+    """Return one patch for all the files, with their names relative to `base`. It creates those that are missing."""
     lines = []
     for file in sorted(files, key=lambda file: file.path):
         name = os.fsencode(Path(os.path.relpath(file.path, base)).as_posix())
         old = _split_lines(file.original)
         new = _split_lines(file.ported)
+        old_name = _quote(b"a/" + name) if file.original or file.path.exists() else b"/dev/null"
         # Without a `diff --git` line, git reads the names from the current folder, not from the repository's top.
-        for line in difflib.diff_bytes(difflib.unified_diff, old, new, _quote(b"a/" + name), _quote(b"b/" + name)):
+        for line in difflib.diff_bytes(difflib.unified_diff, old, new, old_name, _quote(b"b/" + name)):
             lines.append(line)
             if not line.endswith(b"\n"):
                 lines.append(b"\n\\ No newline at end of file\n")

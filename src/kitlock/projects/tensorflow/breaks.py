@@ -48,10 +48,10 @@ def find_breaks(version: Version, checkout: Path | None) -> tuple[Present, ...]:
 
 
 def _find_in_checkout(row: Break, version: Version, draft: Draft) -> Present | None:
-    # A patch is for its revisions in any release. Whether a flag is needed depends on the release's own flags too.
-    if version not in row.releases and not row.patches:
-        return None
-    if has_faulty_pin(row, draft) is False or is_ruled_out(row, draft):
+    # A snapshot's number can be that of the release before or after it, so what it pins decides.
+    is_pinned = has_faulty_pin(row, draft)
+    may_have_it = version in row.releases if is_pinned is None else is_pinned
+    if not may_have_it or is_ruled_out(row, draft):
         return None
     if row.flags:
         return Present(row)

@@ -1,6 +1,9 @@
 """Print docs/compatibility.md from the rules. `make docs` runs this, and a test keeps the page current."""
 
+import re
+
 from kitlock import Options, compat
+from kitlock.knowledge.known_breaks import break_table
 from kitlock.knowledge.releases import known_releases
 from kitlock.knowledge.rules import builtin_rules
 from kitlock.model.install import title
@@ -9,12 +12,19 @@ INTRODUCTION = """\
 # Compatibility
 
 Generated from the [rules](rules.md) by `make docs`. `kitlock compat --tf VERSION` gives the same answers with
-their sources, and takes pins. None of these combinations was built here: the rows record what others publish.
+their sources, and takes pins. None of these combinations was built here: the rules record what others publish.
 
 ## Building TensorFlow on Linux
 
 Each cell has the known releases for which no rule sees a risk, then in bold the officially tested version.
+Some of those releases need a [cure](#breaks-with-a-cure).
 The columns are independent: a GPU build also needs a compiler that its CUDA accepts, from the next table.
+"""
+CURES = """\
+## Breaks with a cure
+
+[Known breaks](known-breaks.md) says how kitlock makes these cures. What the last column names failed before the cure,
+and passed after it.
 """
 
 
@@ -68,10 +78,18 @@ def breakage_table():
     return markdown_table(["Combination", "Why", "Source"], rows)
 
 
+def cures_table():
+    rows = []
+    for row in break_table().breaks:
+        cure = " ".join(f"`{flag}`" for flag in row.flags) or f"An edit {row.cure}"
+        words = [row.releases.in_words(), row.condition_in_words() or "any", row.fault, cure, row.run or "not run"]
+        rows.append([f"`{row.id}`", *(re.sub("<[a-z]+>", r"`\g<0>`", text) for text in words)])
+    return markdown_table(["Id", "TensorFlow", "With", "Fault", "Cure", "Tried on"], rows)
+
+
 def page():
-    return "\n".join(
-        [INTRODUCTION, tensorflow_table(), "## CUDA\n", cuda_table(), "## Known to break\n", breakage_table()]
-    )
+    sections = [INTRODUCTION, tensorflow_table(), "## CUDA\n", cuda_table(), "## Known to break\n", breakage_table()]
+    return "\n".join([*sections, CURES, cures_table()])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from kitlock.model.version import VersionRange
         ("2.22", {}, "compatible"),
         ("2.5.0-rc2", {"cuda": "11.2", "gcc": "10.3"}, "risky"),
         ("1.13.1", {"cuda": "10.1"}, "risky"),
-        ("2.17", {"gcc": "11.4.0"}, "risky"),
+        ("2.17", {"gcc": "10.5.0"}, "risky"),
         ("2.0.0-alpha0", {"bazel": "0.20"}, "risky"),
         ("2.15", {"cuda": "12.2", "gcc": "14"}, "incompatible"),
         ("1.14", {"bazel": "0.26.1"}, "incompatible"),
@@ -106,8 +106,8 @@ def test_what_a_tool_refuses_is_incompatible(refused, rule, nearest_that_works):
 @pytest.mark.parametrize(
     ("question", "verdict"),
     [
-        ("2.18 clang=18.1.8", "risky"),
-        ("2.20 clang=19", "risky"),
+        ("2.18 clang=18.1.8", "compatible"),
+        ("2.20 clang=19", "compatible"),
         ("2.21 clang=19", "compatible"),
         ("2.0.0 xcode=11", "risky"),
         ("2.2 xcode=11.4", "compatible"),

@@ -179,7 +179,7 @@ def test_the_log_says_why_a_variant_failed(caplog):
     assert caplog.messages == [
         "a GPU build with gcc is not possible: no installed compiler can be the host for CUDA 12.2",
         "  CUDA 12.2 at /cuda-12.2: accepts gcc up to 12 [its header]",
-        "a CPU build with gcc is possible (tools to install: 0, known risks: 0)",
+        "a CPU build with gcc is possible (tools to install: 0, known risks: 0, edits: 0)",
         "choosing a CPU build with gcc",
         "chose gcc 14.2 at /gcc-14.2: the only one found",
     ]

@@ -140,7 +140,7 @@ def _symptom_of(row: Break) -> Signature:
     symptom = row.symptom
     _check_cause(symptom.cause, causes(), "../known_breaks")
     if row.flags:
-        advice = f"Without kitlock, give Bazel {' '.join(row.flags)}."
+        advice = f"The cure is Bazel's {' '.join(row.flags)}, which kitlock adds where it expects the fault."
     else:
         advice = f"In a checkout of TensorFlow {row.releases.in_words()}, {row.cure_in_words()}."
     return Signature(

@@ -29,6 +29,7 @@ from kitlock.planner.inventory import scan_inventory
 from kitlock.planner.plan import plan_project
 from kitlock.projects.base import Project
 from kitlock.projects.registry import recognise
+from kitlock.projects.tensorflow.checkout import is_checkout
 from kitlock.solver.problem import ConstraintProblem
 from kitlock.util.log import Logger
 
@@ -125,8 +126,8 @@ class FixSuggester:
         return self._directory if self._project else None
 
     def tensorflow_checkout(self) -> Path | None:
-        """That folder, if it is a checkout of TensorFlow itself."""
-        return self._directory if self._project and self._project.kind == "tensorflow" else None
+        """The folder, if it is a checkout of TensorFlow. `port` works there even if kitlock has not configured it."""
+        return self._directory if self._directory and is_checkout(self._directory) else None
 
     def remedy(self, need: RequiredTool) -> Suggestion | None:
         """Suggest another install on this machine, or else one to fetch. None if neither is known to help."""

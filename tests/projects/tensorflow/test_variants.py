@@ -39,4 +39,4 @@ def test_the_warnings_on_upb_are_turned_off_instead_of_reported(lab, on):
     machines.clang(lab / "usr/bin/clang-19", "19.1.7")
     found = environment(options=on(cpu=True, pins={"clang": "19"}), tensorflow="2.18")
     assert "--copt=-Wno-c23-extensions" in found.command
-    assert "tensorflow-clang-upb" not in [warning.rule for warning in found.plan.warnings]
+    assert not found.plan.warnings

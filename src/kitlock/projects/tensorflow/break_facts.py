@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +26,7 @@ def toolchain_of(plan: Plan) -> Toolchain:
     if plan.host.os == "linux":
         prefix = Path(os.path.realpath(plan.compiler.cc)).parent.parent
         versions["libstdcxx"] = versions["gcc"] if "gcc" in versions else _clangs_libstdcxx(prefix, plan)
-        if glibc := _sysroot_glibc(prefix) or plan.host.glibc:
+        if glibc := _sysroot_glibc(prefix / plan.compiler.target) or plan.host.glibc:
             versions["glibc"] = [glibc]
     return Toolchain(versions, tags={plan.host.os, plan.host.machine, *plan.selected})
 
@@ -41,19 +42,18 @@ def _numpy(python: Python) -> list[Version]:
 def _clangs_libstdcxx(prefix: Path, plan: Plan) -> list[Version]:
     """Return the gcc whose library a clang takes: the newest in its own prefix, or else the system's newest."""
     system = plan.host.libstdcxx.parents[:3] if plan.host.libstdcxx else ()
+    # clang passes over cross compilers, and over a folder that only a runtime package has made.
+    processor = glob.escape(plan.compiler.target.partition("-")[0])
     for folder in (prefix, *system):
-        # clang passes over a folder that only a runtime package has made.
-        if found := _newest(path.parent.name for path in folder.glob("lib*/gcc/*/*/crtbegin.o")):
+        if found := _newest(path.parent.name for path in folder.glob(f"lib*/gcc/{processor}*-linux*/*/crtbegin.o")):
             return found
     return []
 
 
-def _sysroot_glibc(prefix: Path) -> Version | None:
+def _sysroot_glibc(target_dir: Path) -> Version | None:
     """Return the glibc of a compiler that brings its own headers, as conda's do."""
-    for header in sorted(prefix.glob("*-linux-gnu/sysroot/usr/include/features.h")):
-        if minor := _GLIBC_MINOR.search(read_text(header)):
-            return Version.of(2, int(minor[1]))
-    return None
+    minor = _GLIBC_MINOR.search(read_text(target_dir / "sysroot/usr/include/features.h"))
+    return Version.of(2, int(minor[1])) if minor else None
 
 
 def _newest(names: Iterable[str]) -> list[Version]:

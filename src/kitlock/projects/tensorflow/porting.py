@@ -67,4 +67,4 @@ def _why_absent(row: Break, draft: Draft) -> str:
 
 def _as_ported_file(name: str, draft: Draft) -> PortedFile:
     original = draft.originals[name] or ""
-    return PortedFile(draft.root / name, original, (Edit(0, len(original), draft.edited[name], 1, "known-break"),))
+    return PortedFile(draft.root / name, original, (Edit(0, len(original), draft.edited[name], 1, rewrite=""),))

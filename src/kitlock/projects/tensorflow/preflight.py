@@ -48,7 +48,7 @@ def make_preflight(
 
     obstacles = find_missing_headers(inputs, plan)
     makes_runtime = any(_RUNTIME_TARGET.fullmatch(target) for target in split_arguments(arguments).targets)
-    obstacles += inputs.breaks.obstacles(makes_wheel="python-api" in products, makes_runtime=makes_runtime)
+    obstacles += inputs.breaks.obstacles(makes_wheel=bool(products), makes_runtime=makes_runtime)
     if not inputs.features.has("wheel-has-path"):
         obstacles += _find_unreachable_programs(programs)
         programs = {}

@@ -8,7 +8,6 @@ from typing import Literal
 
 from kitlock.knowledge.known_breaks import Toolchain, breaks_of
 from kitlock.model.install import COMPILERS, GPU_KINDS, Kind
-from kitlock.model.plan import Finding
 from kitlock.model.request import Request
 from kitlock.model.version import Version
 
@@ -31,9 +30,6 @@ class KnownBreak:
     def message(self) -> str:
         condition = f"with {self.condition}, " if self.condition else ""
         return f"{condition}{self.fault}; {self.cure}"
-
-    def as_finding(self) -> Finding:
-        return Finding(self.id, self.message, self.source, "curable")
 
 
 def possible_breaks(release: Version, given: Mapping[Kind, Sequence[Version]], request: Request) -> list[KnownBreak]:

@@ -138,7 +138,7 @@ def judge(tensorflow: Version, request: Request, rules: Sequence[Rule], releases
     if "tensorflow" not in unknown_kinds:
         advice = {kind: _advise(question, kind, tested_rules, risks) for kind in _kinds_to_advise_on(question)}
     breaks = possible_breaks(tensorflow, question.given, request)
-    findings += [known.as_finding() for known in breaks if known.is_certain]
+    findings += [Finding(known.id, known.message, known.source, "curable") for known in breaks if known.is_certain]
     return Compatibility(verdict, tuple(findings), advice, tuple(breaks))
 
 

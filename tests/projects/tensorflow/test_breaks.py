@@ -82,6 +82,16 @@ def test_a_build_that_would_reach_the_fault_does_not_start(tree, with_gcc_13, ar
     assert [fault.suggestions[0].argv for fault in found] == [("kitlock", "port", str(tree), "--write")] * stops
 
 
+@pytest.mark.parametrize(("target", "stops"), [("c", True), ("lite", False)])
+def test_the_c_library_has_the_runtime_and_lite_does_not(tree, on, target, stops):
+    put(tree / "tensorflow/BUILD", 'name = "tensorflow"')
+    put(tree / "tensorflow/lite/c/BUILD", 'name = "tensorflowlite_c"')
+    for header in ("tensorflow/c/c_api.h", "tensorflow/lite/c/c_api.h"):
+        put(tree / header)
+    found = obstacles(tree, on(cpu=True, pins={"gcc": "13"}, target=target))
+    assert [fault.code for fault in found] == ["source-bug"] * stops
+
+
 def test_port_prints_a_diff_that_creates_the_patch(old_tree, on):
     options = on(cpu=True)
     assert announced(planned(old_tree, options)) == ["grpc-gettid"]

@@ -82,6 +82,7 @@ class TensorFlowBuild:
         rc_lines = predict_rc_lines(self._release, inputs, self._plan)
         all_options = bazelrc.resolve_options(rc_lines, self._plan.host.os, arguments)
         next_build = self._last_build.next(self._environ, all_options)
+        labels = self._library.labels if self._library else ()
         script = None
         if self._context.purpose != "env":
             script = configure_script(self._release, inputs, self._environ)
@@ -94,7 +95,7 @@ class TensorFlowBuild:
             script=script,
             byproducts=(self._release.root / "bazel-*",),
             preflight=make_preflight(
-                inputs, self._plan, self._environ, self._shims, rc_lines, arguments, self._products()
+                inputs, self._plan, self._environ, self._shims, rc_lines, [*arguments, *labels], self._products()
             ),
             steps=self._steps(arguments),
             fetch=self._fetch(arguments, all_options),

@@ -24,6 +24,7 @@ def _fetch(ctx):
     code = "import urllib.request; urllib.request.urlretrieve('{SERVER}/scripted.h', 'scripted.h')"
     if ctx.execute(["{sys.executable}", "-c", code]).return_code:
         fail("no scripted.h")
+    ctx.file("where.sh", str(ctx.path("scripted.h")))
     ctx.file("BUILD", 'cc_library(name = "h", hdrs = ["scripted.h"], visibility = ["//visibility:public"])')
 
 scripted = repository_rule(_fetch)
@@ -108,9 +109,12 @@ def kitlock(target):
 
 @pytest.mark.parametrize(("bazel", "other_bazel"), [("6", "7"), ("7", "6")])
 def test_a_fresh_copy_builds_from_the_bundle_alone(tmp_path, site, fresh_copy, kitlock, bazel, other_bazel):
-    bundle = tmp_path.resolve() / "it's a bundle"
-    run = kitlock("vendor", fresh_copy("connected"), "-o", bundle, bazel=bazel, site=site)
+    bundle = tmp_path.resolve() / "it's a bündle"
+    connected = fresh_copy("connected")
+    put(connected / ".bazelrc", f"{(connected / '.bazelrc').read_text()}build --override_repository=unused={site}")
+    run = kitlock("vendor", connected, "-o", bundle, bazel=bazel, site=site)
     assert run.returncode == 0, run.stderr
+    assert "the bundle lacks @unused," in run.stderr and "its where.sh names a path of this run" in run.stderr
     files = json.loads((bundle / "kitlock-bundle.json").read_text())["files"]
     assert {file["repository"]: file["kind"] for file in files} == {
         **dict.fromkeys(["rules_demo", "direct", "indirect"], "archive"),

@@ -201,6 +201,10 @@ def _open_bundle(context: ProjectContext) -> Bundle | None:
         return None
     from kitlock.formats.bundle import open_bundle
 
+    if not context.options.vendor and not context.bundle_folder.exists():
+        message = f"{context.settings.file}: 'vendor' names the bundle {context.bundle_folder}, which is not there"
+        raise InputError(message, hint="make it with `kitlock vendor`, or copy it there")
+
     return open_bundle(context.bundle_folder)
 
 

@@ -17,6 +17,7 @@ from kitlock.model.work import Listener, Step
 from kitlock.util.process import capture
 
 _INFO_TIMEOUT_SECONDS = 600
+_SHUTDOWN_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,12 @@ def ask_folders(fetch: Fetch, startup_options: Sequence[str] = ()) -> BazelFolde
         raise BuildError("Bazel does not say where it keeps its downloads", details=result.text)
     cache = answers.get("repository_cache")
     return BazelFolders(Path(answers["output_base"]), Path(cache) if cache else None)
+
+
+def shut_down(fetch: Fetch, startup_options: Sequence[str]) -> None:
+    """Stop the Bazel server that these startup options have started."""
+    argv = [*fetch.bazel, *startup_options, "shutdown"]
+    capture(argv, environ=fetch.environ, cwd=fetch.workspace, timeout=_SHUTDOWN_TIMEOUT_SECONDS)
 
 
 def fetches_by_itself(activity: Activity) -> bool:

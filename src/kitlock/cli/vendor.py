@@ -65,7 +65,10 @@ def _show_list(directory: str, bundle: str | None, as_json: bool) -> None:
         return
     for item in downloads:
         echo(" ".join([item.repository, item.sha256 or item.checksum or "-", *item.urls]))
+    notes = ["`kitlock build --offline` names any address that only Bazel can work out"]
     if not downloads:
-        echo_labelled("note", "the workspace declares no download")
+        notes.insert(0, "no download was found in the workspace's files")
     elif bundle is None:
-        echo_labelled("note", "downloads may declare further ones: put them in a FOLDER, and list again with -o FOLDER")
+        notes.insert(0, "downloads may declare further ones: put them in a FOLDER, and list again with -o FOLDER")
+    for note in notes:
+        echo_labelled("note", note)

@@ -93,6 +93,14 @@ def read(file: Path, workspace: Path, unwritten: Mapping[str, Sequence[Line]] | 
     return list(read_with_imports(file))
 
 
+def read_home(environ: Mapping[str, str]) -> list[Line]:
+    """Return the lines of the user's own rc file, which Bazel reads after the workspace's."""
+    home = environ.get("HOME")
+    if not home:
+        return []
+    return [line._replace(where="~/.bazelrc") for line in read(Path(home, ".bazelrc"), Path(home))]
+
+
 def resolve_options(lines: Sequence[Line], os: str, arguments: Sequence[str] = ()) -> list[Option]:
     """Return the options of a `bazel build` with these arguments, the weakest first."""
 

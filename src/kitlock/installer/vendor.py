@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
@@ -15,6 +16,8 @@ from kitlock.model.downloads import MANIFEST_NAME, Bundle, BundleFile, Download,
 from kitlock.model.errors import BuildError
 from kitlock.util.fs import open_atomically
 from kitlock.util.hashing import file_sha256
+
+_MAX_TEXT_BYTES = 1 << 20
 
 
 class BundleWriter:
@@ -90,6 +93,14 @@ class BundleWriter:
     def _save(self, bundle: Bundle) -> None:
         self.bundle = bundle
         write_manifest(bundle)
+
+
+def text_files_with(folder: Path, text: str) -> Iterator[Path]:
+    """Yield the scripts and other small text files under a folder that contain a text."""
+    for path in _walk(folder, frozenset()):
+        content = path.read_bytes() if path.stat().st_size <= _MAX_TEXT_BYTES else b""
+        if os.fsencode(text) in content and b"\0" not in content:
+            yield path
 
 
 def _write_zip(folder: Path, top: str, destination: Path) -> None:

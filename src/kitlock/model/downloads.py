@@ -57,14 +57,14 @@ class Declarations:
     downloads: tuple[Download, ...] = ()
     #: The repositories that WORKSPACE loads from. Bazel goes no further while one of them is missing.
     loaded: frozenset[str] = frozenset()
-    #: A digest of each repository's attributes.
+    #: A digest of each repository's attributes, and of the files that they name.
     definitions: Mapping[str, str] = field(default_factory=dict)
-    #: A digest of the Python requirements, which define the repositories that pip makes.
-    requirements: str = ""
+    #: A digest of what declares all other repositories: those that WORKSPACE loads from, and pip's requirements.
+    indirect_definition: str = ""
 
     def definition(self, repository: str) -> str:
         """Return a digest that changes when the workspace asks for something else under this name."""
-        return self.definitions.get(repository, self.requirements)
+        return self.definitions.get(repository, self.indirect_definition)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,8 +111,8 @@ class Fetch:
     #: As in `Bundle`.
     made_for: Mapping[str, str]
     declarations: Callable[[], Declarations]
-    #: The repositories that are local folders, by `--override_repository`.
-    overridden: frozenset[str] = frozenset()
+    #: The folder of each repository that `--override_repository` names.
+    overridden: Mapping[str, str] = field(default_factory=dict)
     bundle: Bundle | None = None
     #: Why `vendor` cannot gather this build's downloads. Empty if it can.
     limitation: str = ""

@@ -64,6 +64,8 @@ _BUILTINS: dict[str, object] = {
     **{function.__name__: function for function in (bool, dict, int, len, list, sorted, str, tuple)},
     "Label": str,
     "enumerate": lambda items: list(enumerate(items)),
+    "range": lambda *limits: list(range(*limits)[:_MAX_LENGTH]),
+    "zip": lambda *lists: list(zip(*lists, strict=False)),
     "struct": lambda **fields: _Struct(fields),
 }
 _METHODS = frozenset(
@@ -72,6 +74,7 @@ _METHODS = frozenset(
 )
 _OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
     ast.Add: operator.add,
+    ast.Sub: operator.sub,
     ast.Mod: operator.mod,
     ast.BitOr: operator.or_,
     ast.Not: operator.not_,

@@ -37,7 +37,7 @@ def describe_missing(fetch: Fetch, analysis: Analysis, folders: BazelFolders) ->
         return []
 
     declarations = fetch.declarations()
-    known = {download.repository for download in asked} | fetch.overridden
+    known = {download.repository for download in asked} | fetch.overridden.keys()
     absent = [
         download
         for download in declarations.downloads

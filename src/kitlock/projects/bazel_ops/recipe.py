@@ -103,9 +103,10 @@ class BazelOpBuild:
         return options + self._user_arguments.options
 
     def _all_rc_lines(self) -> list[bazelrc.Line]:
-        """Return the lines of the workspace's rc files, and then kitlock's own."""
+        """Return the lines of the workspace's rc files, of kitlock's own, and of the user's."""
         root = self._workspace.root
-        return [*bazelrc.read(root / ".bazelrc", root, {self._rc_file.name: ()}), *self._configuration.rc_lines]
+        own = bazelrc.read(root / ".bazelrc", root, {self._rc_file.name: ()})
+        return [*own, *self._configuration.rc_lines, *bazelrc.read_home(self._context.environ)]
 
     def _fetch(
         self, startup_options: Sequence[str], options: Sequence[str], all_options: Sequence[bazelrc.Option]

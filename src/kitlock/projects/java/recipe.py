@@ -87,7 +87,8 @@ class JavaBuild:
             support[backup] = old_text
             notes.append(f"the {RC_FILE} that was there is kept as {backup}")
 
-        all_options = bazelrc.resolve_options(self._tree_lines(rc_lines), self._plan.host.os)
+        all_lines = [*self._tree_lines(rc_lines), *bazelrc.read_home(self._context.environ)]
+        all_options = bazelrc.resolve_options(all_lines, self._plan.host.os)
         next_build = self._last_build.next(self._inherited, all_options)
         maven_options = self._maven_options(rc_lines)
         platform = "macosx" if self._plan.host.os == "macos" else "linux"

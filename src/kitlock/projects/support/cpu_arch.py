@@ -7,8 +7,7 @@ to: TensorFlow compiles some files for newer processors, and chooses among them 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kitlock.config.settings import Settings
@@ -42,7 +41,7 @@ def cpu_arch_lines(
             "cpu-arch native would mean the processor of whichever remote worker compiles a file",
             hint=f"name the processor, as in --cpu-arch {plan.host.cpu_level or 'NAME'}",
         )
-    rc_lines = [*rc_lines, *_home_lines(context.environ), *always]
+    rc_lines = [*rc_lines, *bazelrc.read_home(context.environ), *always]
     active = bazelrc.resolve_options(rc_lines, plan.host.os)
 
     # `-march=native` reads the same on every machine, and so would share results that are not the same.
@@ -127,11 +126,3 @@ def _options_by_config(rc_lines: Iterable[Line]) -> dict[str, list[Option]]:
         if config:
             by_config.setdefault(config, []).extend(bazelrc.resolve_options([line._replace(command=command)], ""))
     return by_config
-
-
-def _home_lines(environ: Mapping[str, str]) -> list[Line]:
-    """Return the lines of the user's own rc file, which Bazel reads after the workspace's."""
-    home = environ.get("HOME")
-    if not home:
-        return []
-    return [line._replace(where="~/.bazelrc") for line in bazelrc.read(Path(home, ".bazelrc"), Path(home))]

@@ -80,7 +80,8 @@ class TensorFlowBuild:
         inputs = self._inputs
         arguments = [*self._bazel_options(), *self._context.arguments]
         rc_lines = predict_rc_lines(self._release, inputs, self._plan)
-        all_options = bazelrc.resolve_options(rc_lines, self._plan.host.os, arguments)
+        all_lines = [*rc_lines, *bazelrc.read_home(self._context.environ)] if self._release.checkout else []
+        all_options = bazelrc.resolve_options(all_lines, self._plan.host.os, arguments)
         next_build = self._last_build.next(self._environ, all_options)
         labels = self._library.labels if self._library else ()
         script = None

@@ -86,6 +86,40 @@ def test_a_definition_changes_only_with_its_own_repository(workspace):
     assert read_declarations(workspace).definition("pypi_numpy") != after.definition("pypi_numpy")
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "changed"),
+    [
+        ("p/git.patch", "1", "2", {"git"}),
+        ("WORKSPACE", "True", "False", {"git"}),
+        ("p/requirements.txt", "1", "2", {"undeclared"}),
+        ("WORKSPACE", SHA, "cd" * 32, {"undeclared"}),
+        ("p/rules.patch", "1", "2", set()),
+    ],
+)
+def test_a_definition_covers_what_the_repository_is_made_from(tmp_path, file, old, new, changed):
+    lines = [
+        'git_repository(name = "git", patches = ["//p:git.patch"], init_submodules = True)',
+        f'http_archive(name = "rules", url = "u", sha256 = "{SHA}", patches = ["@//p:rules.patch"])',
+        'load("@rules//:pip.bzl", "pip_parse")',
+        'pip_parse(name = "pypi", requirements = "//p:requirements.txt")',
+        'load("@pypi//:requirements.bzl", "install_deps")',
+    ]
+    put(tmp_path / "WORKSPACE", "\n".join(lines))
+    for name in ("git.patch", "rules.patch", "requirements.txt"):
+        put(tmp_path / "p" / name, "1")
+    before = read_declarations(tmp_path)
+    put(tmp_path / file, (tmp_path / file).read_text().replace(old, new))
+    after = read_declarations(tmp_path)
+    assert {name for name in ("git", "undeclared") if before.definition(name) != after.definition(name)} == changed
+
+
+def test_loops_and_remote_patches_are_listed(tmp_path):
+    loop = '[rule(name = n, url = "u%d" % i) for n, i in zip(["a", "b"], range(1, 3))]'
+    put(tmp_path / "WORKSPACE", f'{loop}\nrule(name = "c", remote_patches = {{"p": "sha384-3q2+7w=="}})')
+    expected = (Download("a", ("u1",)), Download("b", ("u2",)), Download("c", ("p",), "sha384:deadbeef"))
+    assert read_declarations(tmp_path).downloads == expected
+
+
 def test_a_cycle_of_loads_ends(tmp_path):
     put(tmp_path / "a.bzl", 'load(":a.bzl", "x")\nrule(name = "n", url = "u")')
     put(tmp_path / "WORKSPACE", 'load("//:a.bzl", "x")')

@@ -57,7 +57,7 @@ def test_plain_bazel_is_configured_for_the_bundle_in_the_settings(tree, on, make
     assert name == "cloned" and (tmp_path / folder / "BUILD").read_text() == "cloned"
     home = recipe_of(tree, on(cpu=True)).steps[0].environ["BAZELISK_HOME"]
     assert (tmp_path / home / "downloads/bazel").read_text() == "binary"
-    assert list_downloads(tree) == (ARCHIVE,)
+    assert ARCHIVE in list_downloads(tree)
     assert f"--override_repository=cloned={folder}" in environment(tree, on(cpu=True)).command
 
 
@@ -95,6 +95,21 @@ def test_a_plain_folder_offers_files_under_the_names_that_bazel_looks_for(tree, 
     assert [path.read_text() for path in offered if path.exists()] == ["zlib"]
     environ = recipe_of(tree, on(cpu=True, vendor=folder)).steps[0].environ
     assert environ["PIP_FIND_LINKS"] == (folder / "wheels").as_uri()
+
+
+def test_an_offline_build_may_read_a_local_file(tree, on, tmp_path):
+    local = put(tmp_path.resolve() / "my mirror/z.zip", "zlib")
+    put(tree / "WORKSPACE", WORKSPACE.replace("v1.zip'", f"v1.zip', '{local.as_uri()}'"))
+    configure(tree, on(cpu=True, offline=True))
+    (distdir,) = configured(tree, "--distdir")
+    assert (tmp_path / distdir / "v1.zip").read_text() == "zlib"
+
+
+def test_a_setting_for_a_bundle_that_is_not_there_says_how_to_make_it(tree, on):
+    put(tree / "kitlock.toml", 'vendor = "absent"')
+    with pytest.raises(InputError, match="'vendor' names the bundle") as caught:
+        build(tree, on(cpu=True), dry_run=True)
+    assert "kitlock vendor" in caught.value.hint and ARCHIVE in list_downloads(tree)
 
 
 def test_offline_blocks_the_build_and_not_the_users_shell(tree, on):

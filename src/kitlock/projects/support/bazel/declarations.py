@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tarfile
 import zipfile
@@ -13,7 +14,7 @@ from kitlock.model.downloads import Bundle, Declarations, Download, parse_checks
 from kitlock.projects.support.bazel import WORKSPACE_FILES
 from kitlock.sources.starlark import Interpreter
 from kitlock.util.fs import read_text
-from kitlock.util.hashing import digest
+from kitlock.util.hashing import digest, file_sha256
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
@@ -54,13 +55,26 @@ class _Reader:
         if own_name := re.search(r"""(?m)^workspace\(\s*name\s*=\s*["']([\w.-]+)""", text):
             self._repositories[own_name[1]] = self._repositories[""]
         self._interpreter.run(text, name, partial(self._load, self._repositories[""], ""))
-        requirements = [read_text(file) for file in sorted(self._workspace.glob("requirements*.txt"))]
         return Declarations(
             downloads=tuple(dict.fromkeys(self._downloads)),
             loaded=frozenset(self._loaded),
             definitions=self._definitions,
-            requirements=digest(*requirements),
+            indirect_definition=self._indirect_definition(),
         )
+
+    def _indirect_definition(self) -> str:
+        # Of an archive only the checksum counts, so that a cure by `kitlock port` leaves a bundle valid.
+        checksums = {download.repository: download.checksum for download in self._downloads}
+        parts = [checksums.get(name) or self._definitions.get(name) for name in sorted(self._loaded)]
+        return digest(*parts, *(read_text(file) for file in sorted(self._workspace.glob("requirements*.txt"))))
+
+    def _content_of(self, text: str) -> str:
+        """Return a digest of the workspace's file that an attribute names, such as a patch, or else nothing."""
+        parts = _LABEL.match(text)
+        assert parts
+        is_own = self._repositories.get(parts["repository"] or "") is self._repositories[""]
+        file = self._workspace / (parts["package"] or "") / parts["file"]
+        return file_sha256(file) if is_own and ":" in text and os.path.isfile(file) else ""
 
     def _load(self, files: _Files, package: str, label: str) -> Mapping[str, object]:
         """Return the symbols of the file with a label, which is written in this package of the repository `files`."""
@@ -84,7 +98,9 @@ class _Reader:
         if not isinstance(name, str):
             return
         texts = {key: tuple(_strings(value)) for key, value in attributes.items()}
-        self._definitions[name] = digest(self._definitions.get(name), *sorted(texts.items()))
+        parts = [(key, list(_leaves(value))) for key, value in sorted(attributes.items())]
+        contents = [self._content_of(text) for key in sorted(texts) for text in texts[key]]
+        self._definitions[name] = digest(self._definitions.get(name), *parts, *contents)
 
         for key, value in attributes.items():
             # rules_closure's filegroup_external has several files, each under its checksum.
@@ -92,6 +108,10 @@ class _Reader:
                 for sha256, mirrors in value.items():
                     checksum = parse_checksum("".join(_strings(sha256)), "")
                     self._downloads.append(Download(name, tuple(_strings(mirrors)), checksum))
+            elif key == "remote_patches" and isinstance(value, dict):
+                for url, integrity in value.items():
+                    checksum = parse_checksum("", "".join(_strings(integrity)))
+                    self._downloads.append(Download(name, tuple(_strings(url)), checksum))
         for key, checksum_key in _ADDRESSES.items():
             if urls := texts.get(key):
                 sha256, integrity = ("".join(texts.get(attribute, ())) for attribute in (checksum_key, "integrity"))
@@ -117,7 +137,7 @@ def _files_in_archive(archive: Path, top: str) -> _Files:
 
 def _starlark_files(archive: Path) -> dict[PurePosixPath, bytes]:
     files = {}
-    with log.ignoring(tarfile.TarError, zipfile.BadZipFile, EOFError, doing=f"reading {archive}"):
+    with log.ignoring(tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, doing=f"reading {archive}"):
         if not tarfile.is_tarfile(archive):
             with zipfile.ZipFile(archive) as zip_file:
                 names = [name for name in zip_file.namelist() if name.endswith(".bzl")]
@@ -127,6 +147,15 @@ def _starlark_files(archive: Path) -> dict[PurePosixPath, bytes]:
                 if member.isfile() and member.name.endswith(".bzl") and (content := tar_file.extractfile(member)):
                     files[PurePosixPath(member.name)] = content.read()
     return files
+
+
+def _leaves(value: object, depth: int = 0) -> Iterator[object]:
+    """Yield the known strings and numbers in an attribute. The limit is for a list that contains itself."""
+    if isinstance(value, str | int):
+        yield value
+    elif isinstance(value, dict | list | tuple) and depth < 4:
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _leaves(item, depth + 1)
 
 
 def _strings(value: object) -> Iterator[str]:

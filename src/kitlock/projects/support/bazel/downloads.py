@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from kitlock.formats.bazelrc import Line, Option
 from kitlock.knowledge.bazel import bazel_table, distdir_line, logs_downloads, offline_lines
@@ -49,6 +51,8 @@ class Downloads:
             refuse_other_build(bundle, self._made_for)
             self._use_archives(bundle)
             self._use_folders(bundle)
+        if context.offline:
+            self._use_local_files()
 
     @property
     def cached(self) -> GeneratedFiles:
@@ -65,7 +69,7 @@ class Downloads:
         """Describe the build's `bazel build`. `all_options` also has those of the rc files."""
         if not logs_downloads(bazel_version(self._plan)):
             limitation = f"Bazel {bazel_version(self._plan)} does not say what it downloads"
-        overridden = [option.value for option in all_options if option.name == "--override_repository"]
+        overridden = [option.value.partition("=") for option in all_options if option.name == "--override_repository"]
         return Fetch(
             bazel=tuple(bazel),
             options=tuple(arguments.options),
@@ -74,30 +78,38 @@ class Downloads:
             environ=environ,
             made_for=self._made_for,
             declarations=self._declarations,
-            overridden=frozenset(value.partition("=")[0] for value in overridden),
+            overridden={name: folder for name, _, folder in overridden if folder},
             bundle=self._bundle,
             limitation=limitation,
         )
 
     def _use_archives(self, bundle: Bundle) -> None:
-        """Give Bazel the bundle as a `--distdir`, which may be read-only, unlike a repository cache.
-
-        Bazel finds a file there only under the name in its address. A file with another name gets a link in the cache.
-        """
-        folders = [bundle.folder]
-        for name, file in dict.fromkeys(self._wanted_names(bundle)):
+        """Give Bazel the bundle as a `--distdir`, which may be read-only, unlike a repository cache."""
+        self.rc_lines.append(distdir_line(bundle.folder))
+        for name, file in self._wanted_names(bundle):
             if name != file.name:
-                path = bundle.folder / file.name
-                folder = area_dir("repositories") / f"distdir-{digest(path)}"
-                self._links[folder / name] = path
-                folders.append(folder)
-        self.rc_lines += [distdir_line(folder) for folder in dict.fromkeys(folders)]
+                self._offer(bundle.folder / file.name, name)
 
         wheel_folders = {(bundle.folder / file.name).parent for file in bundle.files if file.name.endswith(".whl")}
         if wheel_folders and bundle.made_for is None:
             links = " ".join(sorted(folder.as_uri() for folder in wheel_folders))
             for name, template in bazel_table().carried_wheels.values.items():
                 self.variables[name] = template.fill({"value": links})
+
+    def _use_local_files(self) -> None:
+        """Offer the files that the workspace names by `file://`, since Bazel counts reading one as a download."""
+        for download in self._declarations().downloads:
+            for url in download.urls:
+                path = Path(unquote(url.removeprefix("file://")))
+                if url.startswith("file:///") and download.checksum and os.path.isfile(path):
+                    self._offer(path, download.file_names[0])
+
+    def _offer(self, file: Path, name: str) -> None:
+        """Link a file into a `--distdir` of its own, where Bazel finds it only under the name in its address."""
+        folder = area_dir("repositories") / f"distdir-{digest(file)}"
+        self._links[folder / name] = file
+        if distdir_line(folder) not in self.rc_lines:
+            self.rc_lines.append(distdir_line(folder))
 
     def _wanted_names(self, bundle: Bundle) -> Iterable[tuple[str, BundleFile]]:
         """Yield each name under which Bazel may look for one of the bundle's archives."""

@@ -20,7 +20,8 @@ _RECORD = f"{WORK_DIR}/last-build"
 #: Bazel or the configure script puts these into the key of every action.
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 #: The options that are part of every compile's command or environment.
-_COMPILE_OPTIONS = ("--copt", "--cxxopt", "-c", "--compilation_mode", "--cpu", "--features", "--action_env")
+_COMPILE_OPTIONS = ("--copt", "--cxxopt", "--cpu", "--features", "--action_env")
+_MODE_OPTIONS = ("-c", "--compilation_mode")
 #: These only drive the build, and do not change what is compiled.
 _DRIVERS: tuple[Kind, ...] = ("jdk", "maven")
 _MAX_LISTED = 4
@@ -32,10 +33,10 @@ class LastBuild:
     def __init__(self, workspace: Path | None, plan: Plan) -> None:
         self._file = workspace / _RECORD if workspace else None
         self._toolchain = _describe_toolchain(plan)
-        self._record = None
-        # The link is gone after `bazel clean`, and leads nowhere once the output has been deleted.
-        if workspace and self._file and (workspace / "bazel-out").is_dir():
-            self._record = cache.read_json(self._file)
+        self._record = cache.read_json(self._file) if self._file else None
+        # The link is gone after `bazel clean`. Bazel 7 makes it only at the end, so a killed build has none either.
+        if workspace and self._record and self._record["has_ended"] and not (workspace / "bazel-out").is_dir():
+            self._record = None
 
     def restore_paths(self, environ: Mapping[str, str], programs: Iterable[str] = ()) -> dict[str, str]:
         """Return the environment with the last build's search paths, unless they lack one of the `programs`."""
@@ -62,6 +63,8 @@ class LastBuild:
         """Describe a build with this environment and these options."""
         paths = {name: environ[name] for name in _SEARCH_PATHS if name in environ}
         words = [f"{option.name}={option.value}" for option in options if _affects_compiles(option)]
+        modes = [option.value for option in options if option.name in _MODE_OPTIONS]
+        words += [f"--compilation_mode={mode}" for mode in modes[-1:]]
         record = {"toolchain": self._toolchain, "paths": paths, "options": words}
         changes = []
         if self._record and self._record["toolchain"] != self._toolchain:
@@ -97,10 +100,11 @@ class NextBuild:
     def start(self) -> None:
         # At the start, since the build that has to be resumed is the one that was killed.
         if self.file:
-            cache.write_json(self.file, self.content)
+            cache.write_json(self.file, {**self.content, "has_ended": False})
 
     def record(self) -> None:
-        """Bazel keeps its own record of what it has made."""
+        if self.file:
+            cache.write_json(self.file, {**self.content, "has_ended": True})
 
     def changed_inputs(self) -> list[Path]:
         return []

@@ -52,7 +52,7 @@ def test_every_missing_and_every_corrupt_file_is_named_at_once(tmp_path):
     [
         ({"complete": False}, "is incomplete: `kitlock vendor` did not finish"),
         ({"format": 2}, "has format 2"),
-        ({"format": "one"}, "is corrupt"),
+        ({"format": "one"}, "is corrupt.*not a whole number"),
         ({"made_for": []}, "is corrupt"),
         ({"files": [{"name": "a"}]}, "is corrupt.*it has no 'repository'"),
         ({"files": [entry("../a")]}, "is corrupt.*'../a'"),

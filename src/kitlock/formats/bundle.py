@@ -53,6 +53,8 @@ def read_manifest(folder: Path) -> Bundle | None:
         return None
     try:
         document = json.loads(read_text(manifest))
+        if not isinstance(document["format"], int):
+            raise ValueError("its format is not a whole number")
         if document["format"] > FORMAT:
             message = f"{manifest} has format {document['format']}, and this kitlock reads up to {FORMAT}"
             raise InputError(message, hint="upgrade kitlock")

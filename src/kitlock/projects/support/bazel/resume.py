@@ -35,7 +35,7 @@ class LastBuild:
         self._toolchain = _describe_toolchain(plan)
         self._record = cache.read_json(self._file) if self._file else None
         # The link is gone after `bazel clean`. Bazel 7 makes it only at the end, so a killed build has none either.
-        if workspace and self._record and self._record["has_ended"] and not (workspace / "bazel-out").is_dir():
+        if workspace and self._record and self._record.get("has_ended") and not (workspace / "bazel-out").is_dir():
             self._record = None
 
     def restore_paths(self, environ: Mapping[str, str], programs: Iterable[str] = ()) -> dict[str, str]:

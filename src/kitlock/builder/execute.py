@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from kitlock.builder.verify.artifacts import Verified, Verifier
 from kitlock.model.errors import BuildError
 from kitlock.model.plan import Plan
 from kitlock.model.work import Event, Incremental, Listener, Recipe
+from kitlock.util.hashing import file_sha256
 from kitlock.util.log import Logger
 
 log = Logger(__name__)
@@ -130,5 +130,5 @@ class Execution:
 def _content_digest(path: Path) -> str:
     with log.ignoring(OSError, doing=f"reading {path}"):
         if path.is_file():
-            return hashlib.sha256(path.read_bytes()).hexdigest()
+            return file_sha256(path)
     return ""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 from kitlock.discovery.location import PREFIXES, UNFINISHED
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.work import Listener, ignore_event
-from kitlock.util.fs import data_dir, file_errors, size_of
+from kitlock.util.fs import data_dir, file_errors, remove_tree, size_of
 from kitlock.util.locking import exclusive
 from kitlock.util.log import Logger
 
@@ -92,13 +91,13 @@ def staging_dir(listener: Listener) -> Iterator[Path]:
     unfinished = prefixes_dir.parent / UNFINISHED
     with exclusive(prefixes_dir.parent / "install.lock", listener, "another `kitlock install`"):
         try:
-            _remove_tree(unfinished)
+            remove_tree(unfinished)
             # A new name each time, so that nothing that could not be deleted is used again.
             staging = unfinished / os.urandom(4).hex()
             staging.mkdir(parents=True)
             yield staging
         finally:
-            _remove_tree(unfinished)
+            remove_tree(unfinished)
 
 
 def publish(prefix: Prefix, folder: Path, staging: Path) -> None:
@@ -123,14 +122,3 @@ def _discard(prefix: Prefix, staging: Path) -> None:
     if os.path.lexists(prefix.path):
         log.debug("removing %s", prefix.path)
         prefix.path.rename(staging / f"old-{prefix.name}")
-
-
-def _remove_tree(top: Path) -> None:
-    # Bazel keeps its output in its prefix, in folders that it makes read-only.
-    for parent, subfolders, _ in os.walk(top):
-        for name in subfolders:
-            folder = os.path.join(parent, name)
-            if not os.path.islink(folder):
-                with log.ignoring(OSError, doing=f"making {folder} writable"):
-                    os.chmod(folder, 0o700)
-    shutil.rmtree(top, ignore_errors=True)

@@ -39,7 +39,7 @@ class BundleWriter:
         if download.sha256 and sha256 != download.sha256:
             raise BuildError(f"{source}, in Bazel's cache, is corrupt", hint="delete it, and run this again")
         # The name has to suit any file system that the bundle is carried on.
-        name = re.sub(r"[^\w.+%@=,~-]", "_", "".join(download.file_names[:1]) or download.repository)
+        name = re.sub(r"[^\w.+%@=,~-]", "_", download.file_name or download.repository)
         file = BundleFile(name=name[-200:], sha256=sha256, repository=download.repository, urls=download.urls)
         self._add(file, source)
 

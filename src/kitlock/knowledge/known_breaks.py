@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from kitlock.knowledge.schema import ALWAYS, Condition, Regex, Vocabulary, load_table
+from kitlock.knowledge.schema import ALWAYS, Condition, FileSign, Regex, Vocabulary, load_table
 from kitlock.model.errors import InputError, suggest
 from kitlock.model.install import Kind, title
 from kitlock.model.rule import Lift
@@ -56,14 +56,6 @@ class Pin:
 
     dependency: str
     revisions: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class FileSign:
-    """Text in one of a checkout's files."""
-
-    file: str
-    pattern: Regex
 
 
 @dataclass(frozen=True, kw_only=True)

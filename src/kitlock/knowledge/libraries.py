@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from kitlock.knowledge.schema import Condition, Regex, Vocabulary, load_table
+from kitlock.knowledge.schema import Condition, FileSign, Vocabulary, load_table
 from kitlock.model.libraries import LibraryTarget
 from kitlock.model.version import Version
 
@@ -17,20 +17,12 @@ VOCABULARY = Vocabulary(versions=("tensorflow",))
 FileReader = Callable[[str], str]
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A pattern to look for in one of a checkout's files."""
-
-    file: str
-    pattern: Regex
-
-
 @dataclass(frozen=True, kw_only=True)
 class ProbedRow:
     """A fact about some releases."""
 
     when: Condition
-    probe: Probe
+    probe: FileSign
     source: str
 
     def applies(self, version: Version, read_file: FileReader | None) -> bool:

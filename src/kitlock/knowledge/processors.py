@@ -113,6 +113,11 @@ def set_of_flag(flag: str) -> str | None:
     return name if name in INSTRUCTION_SETS else None
 
 
+def undoing_flags(flags: Iterable[str]) -> list[str]:
+    """Return `-mno-avx` for `-mavx`, and so on for each flag that turns on an instruction set."""
+    return list(dict.fromkeys(f"-mno-{flag[2:]}" for flag in flags if set_of_flag(flag)))
+
+
 def wheel_needs(version: Version) -> list[WheelNeed]:
     return [need for need in WHEEL_NEEDS if version in VersionRange.parse(need.tensorflow)]
 

@@ -45,6 +45,14 @@ class Vocabulary(NamedTuple):
 
 
 @dataclass(frozen=True)
+class FileSign:
+    """Text in one of a checkout's files."""
+
+    file: str
+    pattern: Regex
+
+
+@dataclass(frozen=True)
 class Condition:
     """When a row applies. An empty condition always holds."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -28,16 +28,20 @@ class Download:
     checksum: str = ""
 
     @property
-    def file_names(self) -> tuple[str, ...]:
-        """The names under which Bazel may look for it in a `--distdir`, the usual one first."""
-        names = [re.split("[?#]", url)[0].rstrip("/").rpartition("/")[2] for url in self.urls]
-        return tuple(name for name in dict.fromkeys(names) if name.strip(".") and "\0" not in name)
+    def file_name(self) -> str:
+        """The name under which Bazel looks for it in a `--distdir`. Empty if no address ends in one."""
+        return _file_name(self.urls)
 
     @property
     def sha256(self) -> str:
         """The SHA-256 checksum, or nothing if it has another kind or none."""
         algorithm, _, digits = self.checksum.partition(":")
         return digits if algorithm == "sha256" else ""
+
+
+def _file_name(urls: Iterable[str]) -> str:
+    names = (re.split("[?#]", url)[0].rstrip("/").rpartition("/")[2] for url in urls)
+    return next((name for name in names if name.strip(".") and "\0" not in name), "")
 
 
 def parse_checksum(sha256: str, integrity: str) -> str:
@@ -80,6 +84,11 @@ class BundleFile:
     urls: tuple[str, ...] = ()
     #: For a `repository`, the workspace's definition of it when it was fetched.
     definition: str = ""
+
+    @property
+    def download_name(self) -> str:
+        """The `file_name` of the download that it is. Empty for a zipped folder, and in a plain folder."""
+        return _file_name(self.urls)
 
 
 @dataclass(frozen=True, kw_only=True)

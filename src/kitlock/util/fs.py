@@ -107,9 +107,12 @@ def remove_tree(top: Path) -> None:
     """Remove a folder if it is there, even with read-only folders in it, as Bazel leaves them."""
     import shutil
 
-    for folder, _, _ in os.walk(top):
-        with log.ignoring(OSError, doing=f"making {folder} writable"):
-            os.chmod(folder, 0o700)
+    for parent, subfolders, _ in os.walk(top):
+        for name in subfolders:
+            folder = os.path.join(parent, name)
+            if not os.path.islink(folder):
+                with log.ignoring(OSError, doing=f"making {folder} writable"):
+                    os.chmod(folder, 0o700)
     shutil.rmtree(top, ignore_errors=True)
 
 

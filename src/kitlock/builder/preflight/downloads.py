@@ -26,11 +26,11 @@ def check_downloads(fetch: Fetch, log_file: Path, listener: Listener) -> list[Di
         return []
     # Any other failure is left to the build, which reports it in the usual way.
     with log.ignoring(BuildError, doing="looking for missing downloads"):
-        return describe_missing(fetch, analysis, ask_folders(fetch))
+        return _describe_missing(fetch, analysis, ask_folders(fetch))
     return []
 
 
-def describe_missing(fetch: Fetch, analysis: Analysis, folders: BazelFolders) -> list[Diagnostic]:
+def _describe_missing(fetch: Fetch, analysis: Analysis, folders: BazelFolders) -> list[Diagnostic]:
     """Report what a failed analysis lacked, and what the workspace's files show that Bazel would lack next."""
     asked = list(_failed_downloads(fetch, analysis, folders))
     if not asked:
@@ -73,20 +73,20 @@ def _failed_downloads(fetch: Fetch, analysis: Analysis, folders: BazelFolders) -
         if folders.has_fetched(name):
             continue
         for download in activity.downloads:
-            if not folders.cached_file(download) and not _is_found_in(fetch.bundle, download, fetch):
+            if not folders.cached_file(download) and not _is_found_in_bundle(download, fetch):
                 yield download
         if not activity.downloads and fetches_by_itself(activity):
             declared = (download for download in fetch.declarations().downloads if download.repository == name)
             yield next(declared, Download(name, ()))
 
 
-def _is_found_in(bundle: Bundle | None, download: Download, fetch: Fetch) -> bool:
+def _is_found_in_bundle(download: Download, fetch: Fetch) -> bool:
     """Whether Bazel finds a download in the bundle: under its own name, or through a link that kitlock has made."""
-    file = bundle.find(download) if bundle else None
+    file = fetch.bundle.find(download) if fetch.bundle else None
     if file is None:
         return False
-    names = [Path(file.name).name, *Download("", file.urls).file_names[:1]]
-    return download in fetch.declarations().downloads or not set(download.file_names[:1]).isdisjoint(names)
+    has_its_name = bool(download.file_name) and download.file_name in (Path(file.name).name, file.download_name)
+    return has_its_name or download in fetch.declarations().downloads
 
 
 def _describe(download: Download, bundle: Bundle | None) -> Iterator[str]:
@@ -98,7 +98,7 @@ def _describe(download: Download, bundle: Bundle | None) -> Iterator[str]:
     yield f"  {download.checksum or 'it has no checksum, so only `kitlock vendor` can carry it'}"
     if bundle is None or not download.checksum:
         return
-    name = "".join(download.file_names[:1])
+    name = download.file_name
     if misnamed := bundle.find(download):
         yield f"  the bundle has it as {misnamed.name}; rename that to {name}"
     elif any(file.name == name for file in bundle.files):

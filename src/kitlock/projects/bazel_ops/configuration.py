@@ -46,6 +46,8 @@ class Configuration:
     variables: Mapping[str, str]
     rc_lines: tuple[bazelrc.Line, ...]
     repositories: tuple[Repository, ...]
+    #: The lines of the workspace's own rc files.
+    workspace_lines: tuple[bazelrc.Line, ...]
     notes: tuple[str, ...] = ()
 
 
@@ -91,7 +93,7 @@ def configure_workspace(
     own_lines = bazelrc.read(workspace.root / ".bazelrc", workspace.root, {"bazelrc": ()})
     lines += remote_strategy_lines(plan, settings, own_lines)
     cpu = cpu_arch_lines(plan, settings, context, own_lines)
-    return Configuration(variables, (*lines, *cpu.lines), repositories, cpu.notes)
+    return Configuration(variables, (*lines, *cpu.lines), repositories, tuple(own_lines), cpu.notes)
 
 
 def _op_facts(tensorflow: TensorFlow, flags: OpFlags) -> OpFacts:

@@ -104,9 +104,8 @@ class BazelOpBuild:
 
     def _all_rc_lines(self) -> list[bazelrc.Line]:
         """Return the lines of the workspace's rc files, of kitlock's own, and of the user's."""
-        root = self._workspace.root
-        own = bazelrc.read(root / ".bazelrc", root, {self._rc_file.name: ()})
-        return [*own, *self._configuration.rc_lines, *bazelrc.read_home(self._context.environ)]
+        configuration = self._configuration
+        return [*configuration.workspace_lines, *configuration.rc_lines, *bazelrc.read_home(self._context.environ)]
 
     def _fetch(
         self, startup_options: Sequence[str], options: Sequence[str], all_options: Sequence[bazelrc.Option]

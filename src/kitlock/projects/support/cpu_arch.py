@@ -114,8 +114,7 @@ def _per_file_flags(options: Iterable[Option]) -> list[Option]:
 
 
 def _undoing(options: Iterable[Option]) -> list[str]:
-    flags = [f"-mno-{option.value[2:]}" for option in options if processors.set_of_flag(option.value)]
-    return list(dict.fromkeys(flags))
+    return processors.undoing_flags(option.value for option in options)
 
 
 def _options_by_config(rc_lines: Iterable[Line]) -> dict[str, list[Option]]:

@@ -37,7 +37,7 @@ def with_cpu_arch(
     lines = list(cpu.lines)
     # The script gives the build's tools `-march=native` up to 2.4.0, and later the whole of CC_OPT_FLAGS.
     if baseline := processors.family(plan.host.machine).baseline:
-        undone = [f"-mno-{flag[2:]}" for flag in target.flags if processors.set_of_flag(flag)]
+        undone = processors.undoing_flags(target.flags)
         words = tuple(f"--host_copt={flag}" for flag in (baseline, *undone))
         lines.append(bazelrc.Line("build:opt", words))
         if inputs.has_user_opt_flags:  # Then the explicit command has --config=opt, but no lines of a config.

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from kitlock.formats.bazelrc import Line, Option
 from kitlock.knowledge.bazel import bazel_table, distdir_line, logs_downloads, offline_lines
-from kitlock.model.downloads import Bundle, BundleFile, Declarations, Download, Fetch
+from kitlock.model.downloads import Bundle, BundleFile, Declarations, Fetch
 from kitlock.model.errors import InputError
 from kitlock.model.install import COMPILERS, GPU_KINDS, title
 from kitlock.model.plan import Plan
@@ -87,7 +87,7 @@ class Downloads:
         """Give Bazel the bundle as a `--distdir`, which may be read-only, unlike a repository cache."""
         self.rc_lines.append(distdir_line(bundle.folder))
         for name, file in self._wanted_names(bundle):
-            if name != file.name:
+            if name and name != file.name:
                 self._offer(bundle.folder / file.name, name)
 
         wheel_folders = {(bundle.folder / file.name).parent for file in bundle.files if file.name.endswith(".whl")}
@@ -102,7 +102,7 @@ class Downloads:
             for url in download.urls:
                 path = Path(unquote(url.removeprefix("file://")))
                 if url.startswith("file:///") and download.checksum and os.path.isfile(path):
-                    self._offer(path, download.file_names[0])
+                    self._offer(path, download.file_name)
 
     def _offer(self, file: Path, name: str) -> None:
         """Link a file into a `--distdir` of its own, where Bazel finds it only under the name in its address."""
@@ -114,14 +114,12 @@ class Downloads:
     def _wanted_names(self, bundle: Bundle) -> Iterable[tuple[str, BundleFile]]:
         """Yield each name under which Bazel may look for one of the bundle's archives."""
         if bundle.made_for is not None:
-            for file in bundle.files:
-                if file.kind == "archive":
-                    yield from ((name, file) for name in Download(file.repository, file.urls).file_names[:1])
+            yield from ((file.download_name, file) for file in bundle.files)
             return
         # A browser saves a file under a name of the server's choosing, so a plain folder goes by checksums.
         for download in self._declarations().downloads:
             if found := bundle.find(download):
-                yield from ((name, found) for name in download.file_names[:1])
+                yield download.file_name, found
         yield from ((Path(file.name).name, file) for file in bundle.files if "/" in file.name)
 
     def _use_folders(self, bundle: Bundle) -> None:
